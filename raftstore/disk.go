@@ -2,7 +2,6 @@ package raftstore
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,11 +22,10 @@ import (
 
 const logName = "log.db"
 
-// disk is the log file. It outlasts a disk that is full for a while, and gives
+// disk is the log. It outlasts a disk that is full for a while, and gives
 // out nothing that fails its checksum.
 type disk struct {
-	*raftboltdb.BoltStore
-	path    string
+	*tailed
 	ctx     context.Context
 	logger  *slog.Logger
 	failure atomic.Pointer[error]
@@ -37,23 +35,23 @@ type disk struct {
 }
 
 func openDisk(ctx context.Context, c Config) (*disk, error) {
-	d := &disk{path: filepath.Join(c.Dir, logName), ctx: ctx, logger: c.Logger}
-	_, err := os.Stat(d.path)
+	d, path := &disk{ctx: ctx, logger: c.Logger}, filepath.Join(c.Dir, logName)
+	_, err := os.Stat(path)
 	if err == nil {
-		err = inspect(d.path)
+		err = inspect(path)
 	} else if errors.Is(err, fs.ErrNotExist) {
-		err = createLog(d.path, c.Ephemeral)
+		err = createLog(path, c.Ephemeral)
 	}
 	if err == nil {
-		d.BoltStore, err = openLog(d.path, c.Ephemeral)
+		d.tailed, err = openTailed(path, c.Ephemeral)
 	}
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("another process holds %s", d.path)
+		return nil, fmt.Errorf("another process holds %s", path)
 	case isDamage(err):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("cannot open %s: %w", d.path, err)
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
 	if !c.Ephemeral {
 		// A synced file is still lost with its name.
@@ -141,7 +139,7 @@ func (d *disk) StoreLogs(entries []*raft.Log) error {
 	}
 	d.writing.Store(new(time.Now()))
 	defer d.writing.Store(nil)
-	return d.write(func() error { return d.BoltStore.StoreLogs(sealed) })
+	return d.write(func() error { return d.tailed.StoreLogs(sealed) })
 }
 
 // hangs reports whether a write has lasted for longer than a working disk needs.
@@ -152,7 +150,7 @@ func (d *disk) hangs() bool {
 
 // entry is GetLog for callers that can deal with damage.
 func (d *disk) entry(index uint64, entry *raft.Log) error {
-	err := safely(d.path, func() error { return d.BoltStore.GetLog(index, entry) })
+	err := safely(d.path, func() error { return d.tailed.GetLog(index, entry) })
 	if errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
 		return err
 	}
@@ -193,7 +191,7 @@ func (d *disk) DeleteRange(from, to uint64) error {
 				upTo = min(to, first+compactionStep)
 			}
 			done = upTo == to || first == 0
-			return d.BoltStore.DeleteRange(from, upTo)
+			return d.tailed.DeleteRange(from, upTo)
 		})
 		if err != nil {
 			return err
@@ -203,30 +201,26 @@ func (d *disk) DeleteRange(from, to uint64) error {
 }
 
 func (d *disk) Set(key, value []byte) error {
-	return d.write(func() error { return d.BoltStore.Set(key, sealSetting(key, value)) })
+	return d.write(func() error { return d.tailed.Set(key, value) })
 }
 
 func (d *disk) Get(key []byte) (value []byte, err error) {
 	err = safely(d.path, func() error {
-		if value, err = d.BoltStore.Get(key); err == nil {
-			value, err = unsealSetting(d.path, key, value)
-		}
+		value, err = d.tailed.Get(key)
 		return err
 	})
 	return value, err
 }
 
-func (d *disk) GetUint64(key []byte) (uint64, error) {
-	value, err := d.Get(key)
-	if err != nil {
-		return 0, err
-	}
-	return binary.BigEndian.Uint64(value), nil
+func (d *disk) GetUint64(key []byte) (value uint64, err error) {
+	err = safely(d.path, func() error {
+		value, err = d.number(key)
+		return err
+	})
+	return value, err
 }
 
-func (d *disk) setNumber(key []byte, value uint64) error {
-	return d.Set(key, binary.BigEndian.AppendUint64(nil, value))
-}
+func (d *disk) setNumber(key []byte, value uint64) error { return d.Set(key, numbers(value)) }
 
 // SetUint64 returns only on success, since Raft panics if it cannot save its term.
 func (d *disk) SetUint64(key []byte, value uint64) error {

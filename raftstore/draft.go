@@ -37,7 +37,7 @@ func (d *Draft) Discard() error { return errors.Join(d.Close(), os.RemoveAll(d.d
 // Replay fills the state from a stopped replica, and returns the voters that it
 // knew. It takes every entry, since any may have been acknowledged.
 func (d *Draft) Replay(dir string) (voters []string, err error) {
-	if _, err := os.Stat(filepath.Join(dir, "log.db")); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, logName)); err != nil {
 		return nil, err
 	}
 	s := &Store{logger: slog.New(slog.DiscardHandler)}

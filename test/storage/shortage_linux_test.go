@@ -170,7 +170,7 @@ func TestALeaderWithAFullDiskGivesWayAndCatchesUp(t *testing.T) {
 	b.Apply("w", "params: {p: x}\nif: 'false'\ncommand: x")
 	makeRoom := fill(t, a, 0)
 	var last api.Acted
-	for range 300 {
+	for range 1100 { // more than the tail of the log holds
 		harness.Eventually(t, func() (err error) {
 			last, err = b.Client.Trigger(t.Context(), "w", api.TriggerRequest{Params: []dag.Pair{{Name: "p", Value: strings.Repeat("x", 500)}}})
 			return err
