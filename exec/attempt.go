@@ -82,6 +82,7 @@ func (a *attempt) forced() bool {
 func (a *attempt) run() *dag.Result {
 	defer a.cancel(nil)
 	job := a.job
+	sleepUntil(a.ctx, job.NotBefore)
 	if e := a.ended(); e != nil && e.state == dag.Lost {
 		return notStarted(job.Token, e.reason)
 	}

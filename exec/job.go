@@ -31,6 +31,8 @@ type Job struct {
 	// times out at the sooner of this and the task's own timeout.
 	Limit time.Duration `json:"limit,omitempty"`
 	Lease Lease         `json:"lease,omitzero"`
+	// NotBefore, if set, is when the attempt is to begin.
+	NotBefore Uptime `json:"not_before,omitempty"`
 }
 
 // Lease says by when a job must be dead if the agent stops renewing: at Until,

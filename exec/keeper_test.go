@@ -46,6 +46,23 @@ func TestEveryTokenGetsOneResult(t *testing.T) {
 	}
 }
 
+func TestAJobWaitsForItsInstant(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	soon, stopped := r.job("true"), r.job("touch ran")
+	due := dag.At(time.Now().Add(100 * time.Millisecond))
+	soon.NotBefore, stopped.NotBefore = Now()+Uptime(100*time.Millisecond), Now()+Uptime(time.Hour)
+	r.Start(stopped)
+	if got := r.run(soon); got.State != dag.Success || got.Started < due {
+		t.Errorf("the job of %v: %+v", due, got)
+	}
+	r.Stop(stopped.Token, false)
+	r.expect(r.result(), dag.Stopped, "stopped on request")
+	if _, err := os.Stat(r.dir + "/ran"); err == nil {
+		t.Error("a job ran that was stopped while it waited")
+	}
+}
+
 func TestReattach(t *testing.T) {
 	t.Parallel()
 	r := detachedRig(t)

@@ -19,6 +19,7 @@ type office struct {
 	leases     *leader.Leases
 	voters     *leader.Voters
 	clocks     leader.Clocks
+	ahead      leader.Ahead
 	complaints complaints
 	// polled is raised when the poll has an answer, and recheck asks it to look at the clocks.
 	polled  raftstore.Signal
@@ -35,7 +36,7 @@ func (o *office) Propose(ctx context.Context, command state.Command) (state.Repl
 		return state.Reply{}, errWrongClock
 	}
 	command.Actor = access.AskerOf(ctx).Actor
-	return o.Term.Propose(ctx, command)
+	return o.ahead.Propose(ctx, o.Term, command)
 }
 
 // follow reacts to each change of leader or of members.

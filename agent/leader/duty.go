@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/sched/raftstore/state"
 )
 
@@ -31,25 +29,15 @@ func propose(ctx context.Context, proposer Proposer, logger *slog.Logger, what s
 	}
 }
 
-const (
-	// longestSleep bounds how long a step of the clock, or a suspend, goes unnoticed.
-	longestSleep = time.Second
-	// timerSlack is how late Go's timers may ring: they wait in whole milliseconds.
-	timerSlack = 2 * time.Millisecond
-)
+// longestSleep bounds how long a step of the clock, or a suspend, goes unnoticed.
+const longestSleep = time.Second
 
 // sleep returns when the wall clock shows until, when wake has a value, or
 // earlier. With the zero time it waits for wake alone.
 func sleep(ctx context.Context, until time.Time, wake <-chan struct{}) {
 	var alarm <-chan time.Time
 	if !until.IsZero() {
-		left := time.Until(until)
-		if left <= timerSlack {
-			wait := unix.NsecToTimeval(int64(max(left, 0)))
-			_, _ = unix.Select(0, nil, nil, nil, &wait) // if interrupted, it only returns early
-			return
-		}
-		alarm = time.After(min(left-timerSlack, longestSleep))
+		alarm = time.After(min(time.Until(until), longestSleep))
 	}
 	select {
 	case <-ctx.Done():

@@ -51,13 +51,14 @@ func (w *tickWorld) elect() {
 	})
 }
 
-func (w *tickWorld) do(command state.Command) {
+func (w *tickWorld) do(command state.Command) state.Reply {
 	command.Format, command.Now = state.Format, dag.At(w.now)
 	reply, err := w.machine.Apply(w.machine.Index()+1, state.Encode(&command))
 	if err != nil || reply.Refusal != nil {
 		w.t.Fatal(err, reply.Refusal)
 	}
 	w.machine.Publish()
+	return reply
 }
 
 func (w *tickWorld) define(yaml string) {
@@ -231,6 +232,9 @@ func TestEveryTickIsAccountedForOnce(t *testing.T) {
 		start, furthest := w.now, w.now
 		for range 12 {
 			d := time.Duration(random.IntN(600)) * time.Minute
+			if random.IntN(3) == 0 { // to the moment between a tick's commit and its instant
+				d = w.now.Add(d).Truncate(20*time.Minute).Sub(w.now) + 20*time.Minute - state.Lead/2
+			}
 			switch random.IntN(6) {
 			case 0:
 				w.pass(d)

@@ -28,6 +28,7 @@ type timeline struct {
 	unknownUntil        dag.Instant // see state.Epoch
 	lastEnd             dag.Instant
 	idle, booted        bool
+	punctual            bool
 	live                int
 }
 
@@ -38,7 +39,7 @@ func timelineOf(w *state.Workflow) timeline {
 	t := timeline{
 		name: w.Name, def: w.Def, revision: w.Revision, cursor: w.Cursor, timing: w.Def.Timing,
 		paused: w.Paused, pausedAt: w.PausedAt.Time(), resumedAt: w.ResumedAt.Time(),
-		lastEnd: w.LastEnd, idle: w.Idle(), booted: len(w.Boots) > 0, live: w.Live(),
+		lastEnd: w.LastEnd, idle: w.Idle(), booted: len(w.Boots) > 0, live: w.Live(), punctual: w.Punctual(),
 	}
 	if len(w.Former) > 0 {
 		t.timing, t.until = w.Former[0].Timing, w.Former[0].Until.Time()
@@ -66,6 +67,8 @@ func (t *timeline) wake(now time.Time) time.Time {
 		return t.until
 	case t.def.Catchup == dag.CatchupAll && t.live >= mostLive && t.late(tick, now):
 		return now.Add(longestSleep)
+	case t.punctual:
+		return fire.Add(-state.Lead)
 	default:
 		return fire
 	}
@@ -97,9 +100,14 @@ type verdict struct {
 	late bool
 }
 
-// plan accounts for the ticks that have fired by now, or for the first of them.
+// plan accounts for the ticks that have fired by now, for the first of them, or
+// for one that is about to.
 func (t *timeline) plan(now time.Time) (state.Due, bool) {
 	due := state.Due{Workflow: t.name, Revision: t.revision, From: t.cursor, To: t.cursor}
+	tick, ok := t.first()
+	if fire := tick.Add(t.schedule.Offset()); ok && t.punctual && fire.After(now) && fire.Sub(now) <= state.Lead {
+		now, due.Ahead = fire, dag.At(fire)
+	}
 	horizon, ended := now.Add(-t.schedule.Offset()), !t.until.IsZero() && !t.until.After(now)
 	if ended {
 		horizon = t.until // what waited only for its jitter runs now

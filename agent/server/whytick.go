@@ -132,7 +132,7 @@ func (v *view) whyTick(w *state.Workflow, t *timetable, at dag.Instant) api.Why 
 		return api.Why{Answer: name + " does not run: the workflow was deleted"}
 	case fire.After(v.now) && w.Paused:
 		return api.Why{Answer: name + " will not run while the workflow is paused", Repair: command("resume", w.Name)}
-	case fire.After(v.now) && at <= w.Cursor:
+	case fire.Sub(v.now) > state.Lead && at <= w.Cursor:
 		return api.Why{Answer: name + " will not run: a wrong clock left the schedule in the future", Repair: command("resume", w.Name, "--reset")}
 	case fire.After(v.now):
 		return api.Why{Answer: fmt.Sprintf("%s is still to come: it fires at %s, %s", name, t.clock(fire, v.now), words.Ago(fire, v.now))}

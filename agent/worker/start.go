@@ -15,6 +15,7 @@ import (
 // start hands fresh claims to the keeper, or back to the cluster. They answer
 // a command that was sent no earlier than sent.
 func (w *worker) start(ctx context.Context, claims []state.Claim, sent exec.Uptime) {
+	received := exec.Now()
 	unleased := func(c state.Claim) bool { return c.Lease.Min > 0 && !w.lease.fresh(c.Lease.Min) }
 	if slices.ContainsFunc(claims, unleased) {
 		w.lease.renew(ctx)
@@ -29,6 +30,9 @@ func (w *worker) start(ctx context.Context, claims []state.Claim, sent exec.Upti
 		if err != nil {
 			w.outbox.results = append(w.outbox.results, w.unstartable(claim.Token, err))
 			continue
+		}
+		if claim.Wait > 0 {
+			job.NotBefore = received + exec.Uptime(claim.Wait)
 		}
 		w.running[claim.Token] = 0
 		jobs = append(jobs, job)

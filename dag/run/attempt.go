@@ -64,7 +64,7 @@ func (r *Run) Finish(ref Ref, result dag.Result, now dag.Instant) {
 		return
 	}
 	a.State, a.ExitCode, a.Reason, a.Excerpt = result.State, result.ExitCode, result.Reason, result.Excerpt
-	a.Started, a.Finished = cmp.Or(result.Started, a.Started), cmp.Or(result.Finished, now)
+	a.Started, a.Finished = cmp.Or(result.Started, a.Started), cmp.Or(result.Finished, max(now, a.Started))
 	a.Lease, a.Logged = Lease{}, result.Logged
 	if len(result.Checkpoint) > 0 {
 		c.Checkpoint = result.Checkpoint

@@ -206,7 +206,7 @@ func (r *Run) endTask(i int, state dag.State, reason string) {
 
 // conclude ends a run whose tasks have all ended.
 func (r *Run) conclude(now dag.Instant) {
-	r.State, r.Finished, r.Deadline = r.Halt, now, 0
+	r.State, r.Finished, r.Deadline = r.Halt, max(now, r.Started), 0
 	if r.Halt != "" {
 		r.Halt = ""
 		return

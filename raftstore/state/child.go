@@ -48,7 +48,7 @@ func (m *Machine) createChild(e *entry, token dag.Token) (*liveRun, error) {
 	}
 	// The parent's own limits bound its children, so they wait their turn.
 	h := run.Header{Stamp: e.run.Stamp, Cause: run.ByParent, Origin: e.run.ID(), Parent: token, Params: params, Patient: true}
-	h.ForBackfill = e.run.Backfilling()
+	h.ForBackfill, h.Created = e.run.Backfilling(), e.run.Created // which may lie ahead
 	return m.request(w, h)
 }
 

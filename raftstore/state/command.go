@@ -204,6 +204,8 @@ type Due struct {
 	From     dag.Instant `json:"from"`
 	To       dag.Instant `json:"to"`
 	Steps    []Step      `json:"steps,omitempty"`
+	// Ahead, if set, is when the one tick of Steps fires; see Lead.
+	Ahead dag.Instant `json:"ahead,omitempty"`
 	// EndsFormer says that the oldest former timing has no more ticks.
 	EndsFormer bool `json:"ends_former,omitempty"`
 	// Boot, if set, is the stamp for the runs of the workflow's Boots.
@@ -314,6 +316,8 @@ type Claim struct {
 	Limit      time.Duration `json:"limit,omitempty"` // what is left of the run's timeout
 	Lease      run.Lease     `json:"lease,omitzero"`
 	Now        dag.Instant   `json:"now"` // on the leader's clock, like Lease.Until
+	// Wait is how long the attempt is not to start yet; see Lead.
+	Wait time.Duration `json:"wait,omitempty"`
 
 	// Sealed holds the secrets that the task names. The leader opens them into
 	// Secrets on the way to the worker, or says in Fault why it cannot.

@@ -104,8 +104,8 @@ func (m *Machine) unindex(e *entry) {
 // open starts an attempt of a ready copy.
 func (m *Machine) open(e *entry, a run.Attempt) dag.Token {
 	m.meta.LastToken++
-	a.Token, a.Started = m.meta.LastToken, m.now
 	l := e.run
+	a.Token, a.Started = m.meta.LastToken, max(m.now, l.Created)
 	if l.Stays(e.ref.Task) && !slices.Contains(l.Homes, a.Agent) {
 		l.Homes = append(l.Homes, a.Agent)
 	}

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"time"
+
 	"example.com/sched/dag"
 	"example.com/sched/dag/run"
 )
@@ -63,11 +65,39 @@ func (g *Gap) Extend(next *Gap) bool {
 func (m *Machine) ticks(c *Ticks) error {
 	for i := range c.Due {
 		due := &c.Due[i]
-		if w := m.workflows[due.Workflow]; w != nil && !w.Deleted && w.Revision == due.Revision && w.Cursor == due.From {
+		switch w := m.workflows[due.Workflow]; {
+		case w == nil || w.Deleted || w.Revision != due.Revision || w.Cursor != due.From:
+		case due.Ahead <= m.now:
 			m.account(w, due)
+		case w.Punctual():
+			m.accountAhead(w, due)
 		}
 	}
 	return nil
+}
+
+// Lead is how long before its instant the tick of a Punctual workflow is
+// committed. Its first tasks are claimed meanwhile, and wait in the keeper.
+const Lead = 30 * time.Millisecond
+
+// Punctual reports whether a tick may be committed ahead: no run that ends
+// before its instant could change what becomes of it.
+func (w *Workflow) Punctual() bool {
+	if w.Paused || len(w.Former)+len(w.Boots)+len(w.Def.WaitFor) > 0 {
+		return false
+	}
+	limit := slots(w.Def)
+	return limit == 0 || w.slotted+len(w.line) < limit
+}
+
+// accountAhead gives all that follows from a tick the time of that tick.
+func (m *Machine) accountAhead(w *Workflow, due *Due) {
+	m.settle()
+	now := m.now
+	m.now = due.Ahead
+	m.account(w, due)
+	m.settle()
+	m.now = now
 }
 
 func (m *Machine) account(w *Workflow, due *Due) {

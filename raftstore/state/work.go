@@ -214,8 +214,8 @@ func (m *Machine) claim(e *entry) Claim {
 		c.Files = l.Graph().Def.Files
 	}
 	m.confine(&c, l.Graph().Def)
-	if l.Deadline != 0 {
-		c.Limit = max(l.Deadline.Sub(m.now), time.Millisecond)
+	if c.Wait = max(l.Created.Sub(m.now), 0); l.Deadline != 0 {
+		c.Limit = max(l.Deadline.Sub(m.now)-c.Wait, time.Millisecond)
 	}
 	return c
 }

@@ -234,7 +234,10 @@ func (m *Machine) pause(c *Pause) error {
 	}
 	w.Paused = c.Paused
 	if c.Reset {
-		w.Cursor, w.LastEnd = min(w.Cursor, m.now), min(w.LastEnd, m.now)
+		if w.Cursor.Sub(m.now) > Lead {
+			w.Cursor = m.now
+		}
+		w.LastEnd = min(w.LastEnd, m.now)
 		w.PausedAt, w.ResumedAt = min(w.PausedAt, m.now), min(w.ResumedAt, m.now)
 		for i := range w.Former {
 			w.Former[i].Until = min(w.Former[i].Until, m.now)
