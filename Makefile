@@ -60,8 +60,8 @@ lint: ## needs golangci-lint
 	GOOS=darwin $(GO) vet ./...
 	CGO_ENABLED=0 golangci-lint run ./...
 
-bench: ## beside GNU make, bare spawns, and the Dkron that SCHED_BENCH_DKRON names
-	$(GO) test ./test/bench -run '^$$' -bench . -benchtime 5x -timeout 30m
+bench: ## beside GNU make, bare spawns, and the binaries that SCHED_BENCH_DKRON and SCHED_BENCH_DAGU name
+	$(GO) test ./test/bench -run '^$$' -bench . -benchtime 5x -timeout 40m
 
 chaos: ## the long fault suite; SEED=N repeats one
 	$(GO) test ./test/chaos -count 1 -v -timeout 90m -long $(if $(SEED),-seed $(SEED))

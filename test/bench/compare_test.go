@@ -1,8 +1,11 @@
 // Package bench times the real binary, with default settings, beside the floor
-// (GNU make or bare spawns) and beside a peer, all in the same run.
+// (GNU make or bare spawns) and beside its peers, all in the same run.
 package bench
 
 import (
+	"fmt"
+	"math"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -13,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// measure takes one sample, of which less is better.
+// measure takes one sample, of which less is better. NaN sits a round out.
 type measure func() float64
 
 // rival is what sched is compared with.
@@ -31,6 +34,19 @@ func timed(work func()) measure {
 	}
 }
 
+// everyRound is more rounds than a benchmark has.
+const everyRound = math.MaxInt
+
+// atMost measures only in the first rounds.
+func atMost(rounds int, m measure) measure {
+	return func() float64 {
+		if rounds--; rounds < 0 {
+			return math.NaN()
+		}
+		return m()
+	}
+}
+
 func quantile(values []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(values))[int(q*float64(len(values)-1)+0.5)]
 }
@@ -44,8 +60,9 @@ func compare(b *testing.B, unit string, sched measure, rivals ...rival) {
 		mine := sched()
 		ours = append(ours, mine)
 		for i, r := range rivals {
-			other := r.measure()
-			theirs[i], ratios[i] = append(theirs[i], other), append(ratios[i], other/mine)
+			if other := r.measure(); !math.IsNaN(other) {
+				theirs[i], ratios[i] = append(theirs[i], other), append(ratios[i], other/mine)
+			}
 		}
 	}
 	b.ReportMetric(0, "ns/op")
@@ -55,8 +72,15 @@ func compare(b *testing.B, unit string, sched measure, rivals ...rival) {
 		if ratio < 1 {
 			ratio, low, high, form = 1/ratio, 1/high, 1/low, "of which sched takes %.2f times (%.2f to %.2f)"
 		}
-		b.Logf("%s: %.4g %s, "+form, r.name, quantile(theirs[i], 0.5), unit, ratio, low, high)
+		if len(theirs[i]) < len(ours) {
+			form += fmt.Sprintf(", in %d of %d rounds", len(theirs[i]), len(ours))
+		}
+		b.Logf("%s: %.5g %s, "+form, r.name, quantile(theirs[i], 0.5), unit, ratio, low, high)
 	}
+}
+
+func eightConnections() *http.Client {
+	return &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}
 }
 
 // eightClients has each of eight goroutines do something so many times.

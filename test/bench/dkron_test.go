@@ -39,7 +39,7 @@ func withDkron(b *testing.B, s setup, prepare func(*dkron) measure, rivals ...ri
 }
 
 func startDkron(b *testing.B, s setup) *dkron {
-	d := &dkron{b: b, work: b.TempDir(), http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}}
+	d := &dkron{b: b, work: b.TempDir(), http: eightConnections()}
 	var servers []*exec.Cmd
 	d.stop = func() {
 		for _, cmd := range servers {

@@ -61,6 +61,11 @@ func BenchmarkIdleMemoryWithThousandWorkflows(b *testing.B) {
 		d.defineMany(1000, yearly, "true")
 		return func() float64 { return pssMiB(d.pid) }
 	})
+	rivals = withDagu(b, one, everyRound, func(d *dagu) measure {
+		d.defineMany(1000, time.Time{}, "true")
+		d.serve()
+		return func() float64 { return pssMiB(d.server.Process.Pid) }
+	}, rivals...)
 	time.Sleep(5 * time.Second)
 	compare(b, "MiB", func() float64 { return pssMiB(a.Pid()) }, rivals...)
 }
@@ -102,6 +107,13 @@ func BenchmarkStartToFirstCommand(b *testing.B) {
 	if dkronBinary != "" {
 		rivals = append(rivals, rival{"Dkron", timed(func() { startDkron(b, one).stop() })})
 	}
+	if daguBinary != "" {
+		rivals = append(rivals, rival{"Dagu", func() float64 {
+			d := newDagu(b)
+			defer d.stop()
+			return timed(d.serve)()
+		}})
+	}
 	compare(b, "ms", func() float64 {
 		a := harness.New(b, "a")
 		defer a.Crash()
@@ -124,6 +136,9 @@ func BenchmarkBinarySize(b *testing.B) {
 	var rivals []rival
 	if dkronBinary != "" {
 		rivals = append(rivals, rival{"Dkron", size(dkronBinary)})
+	}
+	if daguBinary != "" {
+		rivals = append(rivals, rival{"Dagu", size(daguBinary)})
 	}
 	compare(b, "MiB", size(harness.Binary(b)), rivals...)
 }

@@ -15,25 +15,29 @@ import (
 // stampCommand needs GNU date.
 const stampCommand = "date +%s.%N >> stamps"
 
-// lateness has jobs come due at one instant, at least lead from now. It measures
-// how long after it they wrote their stamps: the 99th percentile, in milliseconds.
-func lateness(b *testing.B, dir string, jobs int, lead time.Duration, define func(schedule string)) measure {
+func at(due time.Time) string { return "@at " + due.UTC().Format(time.RFC3339) }
+
+// lateness has jobs come due at one whole second or minute, at least lead from now. It
+// measures how long after it they wrote their stamps: the 99th percentile, in milliseconds.
+func lateness(b *testing.B, dir string, jobs int, lead, whole time.Duration, define func(due time.Time)) measure {
 	path := filepath.Join(dir, "stamps")
 	return func() float64 {
-		due := time.Now().Add(lead + time.Second).Truncate(time.Second)
+		due := time.Now().Add(lead + whole).Truncate(whole)
 		os.Remove(path)
-		if define("@at " + due.UTC().Format(time.RFC3339)); time.Now().After(due) {
+		if define(due); time.Now().After(due) {
 			b.Fatal("defining the jobs took until they were due")
 		}
 		time.Sleep(time.Until(due.Add(100 * time.Millisecond)))
 		var stamps []string
-		harness.Eventually(b, func() error {
-			data, _ := os.ReadFile(path)
-			if stamps = strings.Fields(string(data)); len(stamps) < jobs {
-				return fmt.Errorf("%d of %d jobs have run", len(stamps), jobs)
-			}
-			return nil
-		})
+		for _, awaited := range []int{jobs / 10, jobs} { // a peer may need more than Patience for all
+			harness.Eventually(b, func() error {
+				data, _ := os.ReadFile(path)
+				if stamps = strings.Fields(string(data)); len(stamps) < awaited {
+					return fmt.Errorf("%d of %d jobs have run", len(stamps), jobs)
+				}
+				return nil
+			})
+		}
 		var late []float64
 		for _, stamp := range stamps {
 			seconds, err := strconv.ParseFloat(stamp, 64)
@@ -62,19 +66,30 @@ func (d *dkron) defineMany(count int, schedule, command string) {
 	}
 }
 
-func benchLateness(b *testing.B, jobs int) {
+func benchLateness(b *testing.B, jobs, daguRounds int) {
 	on(b, func(b *testing.B, s setup) {
 		a := s.start(b)
-		ours := lateness(b, a.Work, jobs, time.Second, func(schedule string) { a.Apply("all", workflows(jobs, schedule, stampCommand)) })
-		compare(b, "ms", ours, withDkron(b, s, func(d *dkron) measure {
+		ours := lateness(b, a.Work, jobs, time.Second, time.Second, func(due time.Time) { a.Apply("all", workflows(jobs, at(due), stampCommand)) })
+		rivals := withDkron(b, s, func(d *dkron) measure {
 			lead := time.Second + time.Duration(jobs)*5*time.Millisecond
 			if s.slow {
 				lead *= 4
 			}
-			return lateness(b, d.work, jobs, lead, func(schedule string) { d.defineMany(jobs, schedule, stampCommand) })
-		})...)
+			return lateness(b, d.work, jobs, lead, time.Second, func(due time.Time) { d.defineMany(jobs, at(due), stampCommand) })
+		})
+		compare(b, "ms", ours, withDagu(b, s, daguRounds, func(d *dagu) measure {
+			lead := 3*time.Second + time.Duration(jobs)*7*time.Millisecond
+			late := lateness(b, d.work, jobs, lead, time.Minute, func(due time.Time) {
+				d.defineMany(jobs, due, stampCommand)
+				d.serve()
+			})
+			return func() float64 {
+				defer d.stop()
+				return late()
+			}
+		}, rivals...)...)
 	}, one, slowOne)
 }
 
-func BenchmarkLatenessOfOneJob(b *testing.B)            { benchLateness(b, 1) }
-func BenchmarkLatenessP99OfThousandAtOnce(b *testing.B) { benchLateness(b, 1000) }
+func BenchmarkLatenessOfOneJob(b *testing.B)            { benchLateness(b, 1, 3) }
+func BenchmarkLatenessP99OfThousandAtOnce(b *testing.B) { benchLateness(b, 1000, 1) }

@@ -51,14 +51,18 @@ func BenchmarkChainOf100(b *testing.B) {
 	on(b, func(b *testing.B, s setup) {
 		a := s.start(b)
 		graph(a, 100, command, behind(1))
-		compare(b, "ms", triggered(a), withDkron(b, s, func(d *dkron) measure {
+		rivals := withDkron(b, s, func(d *dkron) measure {
 			d.define("t0", "@manually", "", command)
 			for i := 1; i < 100; i++ {
 				d.define(fmt.Sprint("t", i), "", fmt.Sprint("t", i-1), command)
 			}
 			runs := 0
 			return timed(func() { runs++; d.run("t0", "t99", runs) })
-		}, gnuMake(b, a, "-j1"))...)
+		}, gnuMake(b, a, "-j1"))
+		compare(b, "ms", triggered(a), withDagu(b, s, everyRound, func(d *dagu) measure {
+			d.define("w", "", 100, command)
+			return d.started("w")
+		}, rivals...)...)
 	}, one, three, slowOne, slowThree)
 }
 
@@ -66,7 +70,10 @@ func BenchmarkThousandTasksEightAtATime(b *testing.B) {
 	on(b, func(b *testing.B, s setup) {
 		a := s.start(b, "--slots", "8")
 		graph(a, 1000, "true", behind(0))
-		compare(b, "ms", triggered(a), gnuMake(b, a, "-j8"))
+		compare(b, "ms", triggered(a), withDagu(b, s, 1, func(d *dagu) measure {
+			d.define("w", "type: graph\nmax_active_steps: 8", 1000, "true")
+			return d.started("w")
+		}, gnuMake(b, a, "-j8"))...)
 	}, one, slowOne)
 }
 
@@ -90,7 +97,7 @@ func BenchmarkThousandRunsFromEightClients(b *testing.B) {
 				b.Error(err)
 			}
 		}
-		compare(b, "ms", timed(func() { eightClients(each, oneRun) }), withDkron(b, s, func(d *dkron) measure {
+		rivals := withDkron(b, s, func(d *dkron) measure {
 			var runs [8]int
 			for client := range runs {
 				d.define(fmt.Sprint("j", client), "@manually", "", "true")
@@ -101,7 +108,17 @@ func BenchmarkThousandRunsFromEightClients(b *testing.B) {
 					d.run(fmt.Sprint("j", client), fmt.Sprint("j", client), runs[client])
 				})
 			})
-		}, rival{"bare spawns", timed(func() { eightClients(each, spawn) })})...)
+		}, rival{"bare spawns", timed(func() { eightClients(each, spawn) })})
+		compare(b, "ms", timed(func() { eightClients(each, oneRun) }), withDagu(b, s, 1, func(d *dagu) measure {
+			for client := range 8 {
+				d.define(fmt.Sprint("j", client), "", 1, "true")
+			}
+			return func() float64 {
+				d.serve()
+				defer d.stop()
+				return timed(func() { eightClients(each, func(client int) { d.run(fmt.Sprint("j", client)) }) })()
+			}
+		}, rivals...)...)
 	}, one, three, slowOne, slowThree)
 }
 
