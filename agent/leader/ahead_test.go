@@ -21,7 +21,7 @@ func (w *tickWorld) claim() []state.Claim {
 
 func TestATickIsClaimedAheadAndKeepsItsTimes(t *testing.T) {
 	const early = state.Lead / 3
-	w := newTickWorld(t, "2027-01-01", hourly+"timeout: 1m")
+	w := newTickWorld(t, "2027-01-01", hourly+"timeout: 1m\ntasks: [{id: t, command: work}]")
 	w.pass(time.Hour - early)
 	w.want("Jan 1 01:00:00 schedule")
 	if run := w.history()[0].Run; run.Created != run.Stamp.At || run.Started != run.Stamp.At {
