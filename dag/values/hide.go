@@ -1,11 +1,9 @@
 package values
 
 import (
-	"bytes"
 	"io"
 	"net/url"
 	"slices"
-	"sort"
 	"strings"
 
 	"example.com/sched/dag"
@@ -15,112 +13,105 @@ import (
 // garble a log and, by what it garbles, give the value away.
 const MinHidden = 4
 
-// remember notes a filled ${NAME}, with the parts of a URL that are secret by
-// themselves, since servers and drivers quote parts.
+// remember notes a filled ${NAME}.
 func (f *Filler) remember(name, value string) {
-	f.hide(name, value)
+	if p := (dag.Pair{Name: name, Value: value}); !slices.Contains(f.filled, p) {
+		f.filled, f.hidden = append(f.filled, p), nil
+	}
+}
+
+// secretParts is a value with those of its parts that are secret by themselves,
+// since servers and drivers quote parts.
+func secretParts(value string) []string {
+	parts := []string{value}
 	for line := range strings.Lines(value) { // a key in PEM is often printed line by line
 		if line = strings.TrimSpace(line); len(line) >= 4*MinHidden {
-			f.hide(name, line)
+			parts = append(parts, line)
 		}
 	}
 	if u, err := url.Parse(value); err == nil && u.Host != "" {
 		password, _ := u.User.Password()
-		f.hide(name, password)
-		f.hide(name, u.Query().Get("password"))
+		parts = append(parts, password, u.Query().Get("password"))
 		if len(u.RequestURI()) >= 4*MinHidden {
-			f.hide(name, u.RequestURI())
+			parts = append(parts, u.RequestURI())
 		}
 	}
+	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < MinHidden })
 }
 
-func (f *Filler) hide(name, value string) {
-	for _, form := range []string{value, percentEncode(value), jsonEscape(value)} {
-		p := dag.Pair{Name: "${" + name + "}", Value: form}
-		if len(value) >= MinHidden && !slices.Contains(f.hidden, p) {
-			at := sort.Search(len(f.hidden), func(i int) bool { return len(f.hidden[i].Value) < len(form) })
-			f.hidden = slices.Insert(f.hidden, at, p)
+// secrets returns nil if there is nothing to hide.
+func (f *Filler) secrets() *finder {
+	if f.hidden == nil {
+		var list []secret
+		for _, p := range f.filled {
+			name := "${" + p.Name + "}"
+			for _, part := range secretParts(p.Value) {
+				for _, form := range []string{part, percentEncode(part), jsonEscape(part)} {
+					list = append(list, secret{[]byte(form), name})
+				}
+			}
 		}
+		f.hidden = newFinder(list)
 	}
+	return f.hidden
 }
 
 // Hide puts ${NAME} back wherever s holds what was filled in for it.
 func (f *Filler) Hide(s string) string {
+	if f.secrets() == nil {
+		return s
+	}
 	var b strings.Builder
-	m := f.Mask(&b)
-	_, _ = io.WriteString(m, s) // a Builder takes every write
-	_ = m.Close()
+	m := mask{w: &b, secrets: f.secrets()}
+	_ = m.pass([]byte(s), false) // a Builder takes every write
 	return b.String()
 }
 
 // Mask is Hide for a stream, also where a value is split between writes. It
 // holds back only what may be the start of a value, until Close.
-func (f *Filler) Mask(w io.Writer) io.WriteCloser { return &mask{w: w, hidden: f.hidden} }
+func (f *Filler) Mask(w io.Writer) io.WriteCloser { return &mask{w: w, secrets: f.secrets()} }
 
 type mask struct {
-	w      io.Writer
-	hidden []dag.Pair
-	held   []byte
-	out    []byte
+	w         io.Writer
+	secrets   *finder
+	held, out []byte
 }
 
 func (m *mask) Write(p []byte) (int, error) {
-	if len(m.hidden) == 0 {
+	switch {
+	case m.secrets == nil:
 		return m.w.Write(p)
+	case len(m.held) == 0:
+		return len(p), m.pass(p, true)
 	}
 	m.held = append(m.held, p...)
-	return len(p), m.flush(m.undecided())
+	return len(p), m.pass(m.held, true)
 }
 
-func (m *mask) Close() error { return m.flush(len(m.held)) }
-
-// undecided is where a value may start that the next write could complete.
-func (m *mask) undecided() int {
-	for at := max(0, len(m.held)-len(m.hidden[0].Value)+1); at < len(m.held); at++ {
-		tail := m.held[at:]
-		for _, h := range m.hidden {
-			if len(tail) < len(h.Value) && h.Value[:len(tail)] == string(tail) {
-				return at
-			}
-		}
-	}
-	return len(m.held)
-}
-
-// flush writes what is held up to limit, or to the end of a value that starts
-// before it.
-func (m *mask) flush(limit int) error {
-	// next[i] is where value i occurs next, so that each is searched for once.
-	next := make([]int, len(m.hidden))
-	for i := range next {
-		next[i] = -1
-	}
-	m.out = m.out[:0]
-	at := 0
-	for at < limit {
-		first, which := limit, -1
-		for i, h := range m.hidden {
-			if next[i] < at {
-				next[i] = len(m.held)
-				if n := bytes.Index(m.held[at:], []byte(h.Value)); n >= 0 {
-					next[i] = at + n
-				}
-			}
-			if next[i] < first {
-				first, which = next[i], i
-			}
-		}
-		m.out = append(m.out, m.held[at:first]...)
-		if at = first; which >= 0 {
-			m.out = append(m.out, m.hidden[which].Name...)
-			at += len(m.hidden[which].Value)
-		}
-	}
-	m.held = append(m.held[:0], m.held[at:]...)
-	if len(m.out) == 0 {
+func (m *mask) Close() error {
+	if len(m.held) == 0 {
 		return nil
 	}
-	_, err := m.w.Write(m.out)
+	return m.pass(m.held, false)
+}
+
+// pass writes text with its secrets replaced, and holds the end of it if more
+// text could make that a secret.
+func (m *mask) pass(text []byte, more bool) (err error) {
+	at, found := m.secrets.next(text, more)
+	out := text[:at]
+	if found != nil {
+		for m.out = m.out[:0]; found != nil; at, found = m.secrets.next(text, more) {
+			m.out = append(append(m.out, text[:at]...), found.name...)
+			text = text[at+len(found.text):]
+		}
+		m.out = append(m.out, text[:at]...)
+		out = m.out
+	}
+	if len(out) > 0 {
+		_, err = m.w.Write(out)
+	}
+	m.held = append(m.held[:0], text[at:]...)
 	return err
 }
 

@@ -25,12 +25,12 @@ type Command struct {
 	// is false for a task with its own `shell:`.
 	Pipeline bool
 
-	hidden []dag.Pair
+	secrets *finder
 }
 
 // Mask is Filler.Mask for the command's output: it puts ${NAME} back wherever
 // that holds what was filled into env.
-func (c Command) Mask(w io.Writer) io.WriteCloser { return &mask{w: w, hidden: c.hidden} }
+func (c Command) Mask(w io.Writer) io.WriteCloser { return &mask{w: w, secrets: c.secrets} }
 
 // FillShell fills a shell or container task. A value that sched did not make
 // never enters the script: it travels in a variable, and the script refers to that.
@@ -47,7 +47,7 @@ func FillShell(task *dag.Task, v *dag.Values, lookupEnv func(string) (string, bo
 			return Command{}, fmt.Errorf("env %s %w", p.Name, err)
 		}
 	}
-	cmd.hidden = f.hidden
+	cmd.secrets = f.secrets()
 	var err error
 	if !task.Literal {
 		if cmd.Stdin, err = FillText(sh.Stdin, v); err != nil {

@@ -102,7 +102,8 @@ type Filler struct {
 	task      *dag.Task
 	values    *dag.Values
 	lookupEnv func(string) (string, bool)
-	hidden    []dag.Pair // longest value first
+	filled    []dag.Pair
+	hidden    *finder // of filled, once it is needed
 }
 
 // NewFiller returns the filler of one attempt.
