@@ -2,6 +2,7 @@ package values
 
 import (
 	"encoding/json"
+	"html"
 	"strings"
 	"unicode/utf8"
 
@@ -112,6 +113,9 @@ func placeInBody(text string, refs []ref, kind string) (spots []bodySpot, errs [
 // jsonState reads on through JSON text, and says whether it ends inside a
 // string and how many characters of an escape are then missing.
 func jsonState(text string, quoted bool) (bool, int) {
+	if !strings.Contains(text, `\`) {
+		return quoted != (strings.Count(text, `"`)%2 == 1), 0
+	}
 	for i := 0; i < len(text); i++ {
 		switch {
 		case text[i] == '"':
@@ -175,7 +179,7 @@ func (f *Filler) Body(text, declared string) (body, contentType string, err erro
 		case inForm:
 			return percentEncode(s), nil
 		case inMarkup:
-			return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&#34;", "'", "&#39;").Replace(s), nil
+			return html.EscapeString(s), nil
 		}
 		return s, nil
 	})
@@ -184,6 +188,9 @@ func (f *Filler) Body(text, declared string) (body, contentType string, err erro
 
 // jsonEscape is s as it stands between the quotes of a JSON string.
 func jsonEscape(s string) string {
+	if all(s, func(c rune) bool { return ' ' <= c && c <= '~' && c != '"' && c != '\\' }) {
+		return s
+	}
 	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)

@@ -41,22 +41,30 @@ func (r ref) fault(format string, args ...any) *Error {
 // scan finds {{ name }}, ${NAME} or both, in one pass.
 func scan(text string, values, env bool) []ref {
 	var refs []ref
-	marks := "{"
-	if env {
-		marks = "{$"
-	}
-	for i := 0; ; {
-		n := strings.IndexAny(text[i:], marks)
-		if n < 0 {
-			return refs
+	// Each mark is searched for by itself, which passes over the braces of JSON.
+	next := func(wanted bool, mark string, from int) int {
+		if wanted {
+			if n := strings.Index(text[from:], mark); n >= 0 {
+				return from + n
+			}
 		}
-		i += n
+		return len(text)
+	}
+	for i, braces, dollar := 0, -1, -1; ; {
+		if braces < i {
+			braces = next(values, "{{", i)
+		}
+		if dollar < i {
+			dollar = next(env, "$", i)
+		}
 		var r ref
 		var ok bool
-		switch {
-		case text[i] == '$':
+		switch i = min(braces, dollar); i {
+		case len(text):
+			return refs
+		case dollar:
 			r, ok = envAt(text, i, values)
-		case values:
+		default:
 			r, ok = valueAt(text, i)
 		}
 		if i++; ok {

@@ -82,6 +82,7 @@ func splice(text string, refs []ref, fill func(i int, r ref) (string, error)) (s
 		return text, nil
 	}
 	var b strings.Builder
+	b.Grow(len(text))
 	at := 0
 	for i, r := range refs {
 		s, err := fill(i, r)
