@@ -168,14 +168,14 @@ func (f *Filler) Body(text, declared string) (body, contentType string, err erro
 		}
 		switch spots[i] {
 		case inJSONString:
-			return jsonEscape(s), nil
+			return JSONEscape(s), nil
 		case asJSONValue:
 			if json.Valid([]byte(s)) && s == strings.TrimSpace(s) && s[0] != '"' {
 				return s, nil
 			}
 			fallthrough
 		case asJSONKey:
-			return `"` + jsonEscape(s) + `"`, nil
+			return `"` + JSONEscape(s) + `"`, nil
 		case inForm:
 			return percentEncode(s), nil
 		case inMarkup:
@@ -186,8 +186,8 @@ func (f *Filler) Body(text, declared string) (body, contentType string, err erro
 	return body, contentType, err
 }
 
-// jsonEscape is s as it stands between the quotes of a JSON string.
-func jsonEscape(s string) string {
+// JSONEscape is s as it stands between the quotes of a JSON string.
+func JSONEscape(s string) string {
 	if all(s, func(c rune) bool { return ' ' <= c && c <= '~' && c != '"' && c != '\\' }) {
 		return s
 	}

@@ -46,7 +46,7 @@ func (f *Filler) secrets() *finder {
 		for _, p := range f.filled {
 			name := "${" + p.Name + "}"
 			for _, part := range secretParts(p.Value) {
-				for _, form := range []string{part, percentEncode(part), jsonEscape(part)} {
+				for _, form := range []string{part, percentEncode(part), JSONEscape(part)} {
 					list = append(list, secret{[]byte(form), name})
 				}
 			}

@@ -129,7 +129,10 @@ func all(s string, pass func(rune) bool) bool { return len(prefix(s, pass)) == l
 func isDigit(c rune) bool { return '0' <= c && c <= '9' }
 
 func isWordRune(c rune) bool {
-	return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) || unicode.IsMark(c)
+	if c < utf8.RuneSelf {
+		return c == '_' || isDigit(c) || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+	}
+	return unicode.IsLetter(c) || unicode.IsDigit(c) || unicode.IsMark(c)
 }
 
 func isNameRune(c rune) bool {

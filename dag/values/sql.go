@@ -211,6 +211,10 @@ func (q *query) quotedName(end int, why string) {
 // is a quote, E' or a dollar tag.
 func (q *query) literal(open string, end int, backslashes bool) {
 	refs := q.peek(end)
+	if len(refs) == 0 {
+		q.copyTo(end)
+		return
+	}
 	var data []ref
 	for _, r := range refs {
 		before := q.text[q.at:r.start]

@@ -23,7 +23,7 @@ type query struct {
 	out     strings.Builder
 
 	now    piece
-	pieces []piece
+	pieces []*piece
 
 	dollarQuotes bool
 	statements   []Statement
@@ -32,6 +32,7 @@ type query struct {
 
 func readSQL(text string, refs []ref, dialect Dialect, v *dag.Values) *query {
 	q := &query{text: text, refs: refs, dialect: dialect, values: v, end: len(text)}
+	q.out.Grow(len(text))
 	q.read()
 	q.endPiece()
 	q.assemble()
@@ -74,7 +75,7 @@ func (q *query) read() {
 		case c == ';' && !q.inBody && len(q.calls) == 0:
 			q.endPiece()
 		default:
-			if len(q.now.words) == 0 {
+			if q.now.tokens == 0 {
 				q.now.source, q.now.from = q.at, q.out.Len()
 			}
 			token := q.token(rest)
@@ -139,6 +140,8 @@ func isSQLWord(c byte) bool { return c >= 0x80 || c == '$' || isWordRune(rune(c)
 func (q *query) commentLen(rest string) int {
 	mysql := q.dialect == MySQL
 	switch {
+	case rest[0] != '-' && rest[0] != '#' && rest[0] != '/':
+		return 0
 	case strings.HasPrefix(rest, "--") && (!mysql || len(rest) == 2 || rest[2] <= ' '), mysql && rest[0] == '#':
 		return q.through(q.at, "\n") - q.at
 	case !strings.HasPrefix(rest, "/*"), mysql && (strings.HasPrefix(rest, "/*!") || strings.HasPrefix(rest, "/*M!")):

@@ -13,7 +13,8 @@ type piece struct {
 	args     []Arg
 	bound    []ref
 
-	words       []string // its first tokens
+	words       [12]string // its first tokens
+	tokens      int
 	lastWord    string
 	hasBegin    bool
 	hasSelect   bool
@@ -25,9 +26,10 @@ type piece struct {
 }
 
 func (p *piece) note(token string) {
-	if len(p.words) < 12 {
-		p.words = append(p.words, token)
+	if p.tokens < len(p.words) {
+		p.words[p.tokens] = token
 	}
+	p.tokens++
 	p.fromStdin = p.fromStdin || token == "STDIN" && p.lastWord == "FROM" && p.word(0) == "COPY"
 	if isIdent(token) {
 		p.lastWord = token
@@ -44,12 +46,7 @@ func (p *piece) note(token string) {
 	}
 }
 
-func (p *piece) word(i int) string {
-	if i < len(p.words) {
-		return p.words[i]
-	}
-	return ""
-}
+func (p *piece) word(i int) string { return p.words[i] }
 
 // creates is the kind of thing that a CREATE statement makes, or "".
 func (p *piece) creates() string {
@@ -86,14 +83,14 @@ func (p *piece) begins() bool {
 func (p *piece) commits() bool { return !p.compound && oneOf(p.word(0), "COMMIT END") }
 
 func (p *piece) rollsBack() bool {
-	return oneOf(p.word(0), "ROLLBACK ABORT") && !slices.Contains(p.words, "TO")
+	return oneOf(p.word(0), "ROLLBACK ABORT") && !slices.Contains(p.words[:], "TO")
 }
 
 // endPiece passes the semicolon at q.at, if there is one.
 func (q *query) endPiece() {
-	if len(q.now.words) > 0 {
+	if q.now.tokens > 0 {
 		q.now.to = q.out.Len()
-		q.pieces = append(q.pieces, q.now)
+		q.pieces = append(q.pieces, new(q.now))
 	}
 	q.now, q.recent = piece{}, [3]string{}
 	q.copyTo(min(q.at+1, q.end))
@@ -102,8 +99,8 @@ func (q *query) endPiece() {
 // joinBodies puts triggers and routines back together. Each block of a body
 // closes with a piece that starts with END, or UNTIL in MySQL, where blocks
 // nest and no statement starts that way.
-func (q *query) joinBodies() []piece {
-	var joined []piece
+func (q *query) joinBodies() []*piece {
+	var joined []*piece
 	open := -1
 	for _, p := range q.pieces {
 		if open < 0 || !oneOf(p.word(0), "END UNTIL") {
@@ -113,7 +110,7 @@ func (q *query) joinBodies() []piece {
 			joined = append(joined, p)
 			continue
 		}
-		head := &joined[open]
+		head := joined[open]
 		for _, inner := range joined[open+1:] {
 			head.bound = append(head.bound, inner.bound...)
 		}
@@ -131,6 +128,7 @@ func (q *query) assemble() {
 		pieces = pieces[:n-1]
 	}
 	out := q.out.String()
+	q.statements = make([]Statement, 0, len(pieces))
 	line, counted := 1, 0
 	for i, p := range pieces {
 		verb := p.word(0)
