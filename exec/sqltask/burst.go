@@ -10,7 +10,7 @@ import (
 )
 
 // A burst is a long stretch of plain changes, as in a dump. It gets one line in
-// the log, and one round trip where the session can do that. Fewer statements
+// the log, and a round trip or two where the session can do that. Fewer statements
 // than minBurst go one by one, which shows the progress and the time of each.
 const (
 	minBurst = 32
@@ -19,15 +19,15 @@ const (
 
 // burster is a session that can send statements without waiting for each.
 type burster interface {
-	// execAll is exec for statements without arguments. It calls done after each
-	// that succeeds, and runs none after one that fails.
+	// execAll is exec for each statement. It calls done after each that succeeds,
+	// and runs none after one that fails.
 	execAll(ctx context.Context, statements []values.Statement, res *result, done func(changed int64)) error
 }
 
 // burstAt is the length of the burst that statements start with, or 0.
 func burstAt(statements []values.Statement) (n int) {
 	for _, st := range statements[:min(len(statements), maxBurst)] {
-		if len(st.Args) > 0 || st.Verb != "INSERT" && st.Verb != "UPDATE" && st.Verb != "DELETE" {
+		if st.Verb != "INSERT" && st.Verb != "UPDATE" && st.Verb != "DELETE" {
 			break
 		}
 		n++
@@ -59,11 +59,16 @@ func (a *attempt) execAll(ctx context.Context, statements []values.Statement, do
 	if db, ok := a.db.(burster); ok {
 		return db.execAll(ctx, statements, &a.result, done)
 	}
+	return execEach(ctx, a.db, statements, &a.result, done)
+}
+
+// execEach is execAll with a wait for each statement.
+func execEach(ctx context.Context, db session, statements []values.Statement, res *result, done func(changed int64)) error {
 	for _, st := range statements {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		changed, err := a.db.exec(ctx, st, &a.result)
+		changed, err := db.exec(ctx, st, res)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,17 +65,27 @@ func (p *postgres) exec(ctx context.Context, st values.Statement, res *result) (
 	if err != nil {
 		return 0, explain(err)
 	}
-	args := make([][]byte, len(st.Args))
-	for i, arg := range st.Args {
-		args[i] = []byte(arg.Text)
+	return readResult(p.conn.ExecParams(ctx, st.Text, texts(st.Args), types, nil, nil), res)
+}
+
+func texts(args []values.Arg) [][]byte {
+	list := make([][]byte, len(args))
+	for i, arg := range args {
+		list[i] = []byte(arg.Text)
 	}
-	return readResult(p.conn.ExecParams(ctx, st.Text, args, types, nil, nil), res)
+	return list
 }
 
 func (p *postgres) execAll(ctx context.Context, statements []values.Statement, res *result, done func(changed int64)) error {
+	// One by one, a value gets the type that it lacks, and a fault comes in its turn.
+	if refusal, err := p.parse(ctx, statements, nil); err != nil {
+		return explain(err)
+	} else if refusal != nil {
+		return execEach(ctx, p, statements, res, done)
+	}
 	var batch pgconn.Batch
 	for _, st := range statements {
-		batch.ExecParams(st.Text, nil, nil, nil, nil)
+		batch.ExecParams(st.Text, texts(st.Args), nil, nil, nil)
 	}
 	results := p.conn.ExecBatch(ctx, &batch)
 	for results.NextResult() {
@@ -105,40 +116,56 @@ func readResult(rows *pgconn.ResultReader, res *result) (changed int64, err erro
 }
 
 // types leaves the type of each value to the server, and says text where that
-// cannot tell, as in concat($1, 'x') or $1 IS NULL. Asking fails a transaction,
-// hence the savepoint.
+// cannot tell, as in concat($1, 'x') or $1 IS NULL.
 func (p *postgres) types(ctx context.Context, st values.Statement) ([]uint32, error) {
-	if len(st.Args) == 0 {
-		return nil, nil
-	}
-	inTransaction := p.conn.TxStatus() == 'T'
-	savepoint := func(verb string) error {
-		if !inTransaction {
-			return nil
-		}
-		return p.conn.Exec(ctx, verb+" SAVEPOINT sched_types").Close()
-	}
 	types := make([]uint32, len(st.Args))
-	for next := ""; ; next = "ROLLBACK TO" {
-		if err := savepoint(next); err != nil {
-			return nil, err
+	for {
+		refusal, err := p.parse(ctx, []values.Statement{st}, types)
+		if refusal == nil || err != nil {
+			return types, err
 		}
-		_, err := p.conn.Prepare(ctx, "", st.Text, types)
-		if err == nil {
-			return types, savepoint("RELEASE")
-		}
-		n := untyped(err)
+		n := untyped(refusal)
 		if n < 1 || n > len(types) || types[n-1] == textOID {
-			return nil, err
+			return nil, refusal
 		}
 		types[n-1] = textOID
 	}
 }
 
-// untyped is the number of the parameter whose type err asks for, or 0.
-func untyped(err error) int {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || e.Code != indeterminateType {
+// parse asks in one round trip whether the server would take those statements that
+// have values, and runs none. A refusal would fail the transaction, hence the savepoint.
+func (p *postgres) parse(ctx context.Context, statements []values.Statement, types []uint32) (refusal *pgconn.PgError, err error) {
+	if !slices.ContainsFunc(statements, func(st values.Statement) bool { return len(st.Args) > 0 }) {
+		return nil, nil
+	}
+	const savepoint = "SAVEPOINT sched_types"
+	inTransaction := p.conn.TxStatus() == 'T'
+	asking := p.conn.StartPipeline(ctx)
+	if inTransaction {
+		asking.SendQueryParams(savepoint, nil, nil, nil, nil)
+	}
+	for _, st := range statements {
+		if len(st.Args) > 0 {
+			asking.SendPrepare("", st.Text, types)
+		}
+	}
+	if inTransaction {
+		asking.SendQueryParams("RELEASE "+savepoint, nil, nil, nil, nil)
+	}
+	err = cmp.Or(asking.Sync(), asking.Close())
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !ok || !p.refused(refusal):
+		return nil, err
+	case inTransaction:
+		return refusal, p.conn.Exec(ctx, "ROLLBACK TO "+savepoint+"; RELEASE "+savepoint).Close()
+	}
+	return refusal, nil
+}
+
+// untyped is the number of the parameter whose type e asks for, or 0.
+func untyped(e *pgconn.PgError) int {
+	if e.Code != indeterminateType {
 		return 0
 	}
 	_, after, _ := strings.Cut(e.Message, "$")

@@ -1,8 +1,6 @@
 package sqltask
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -27,9 +25,9 @@ type result struct {
 	count  int64 // the rows that the last statement returned or changed
 
 	names  []string
-	first  []string     // nil before the first row
-	list   bool         // the first column is wanted
-	column bytes.Buffer // its items as JSON, with a comma after each
+	first  []string // nil before the first row
+	list   bool     // the first column is wanted
+	column []byte   // its items as JSON, with a comma after each
 	fault  error
 }
 
@@ -53,15 +51,12 @@ func (r *result) add(cell func(i int) []byte) {
 		return
 	}
 	switch item := cell(0); {
-	case r.column.Len()+len(item) > dag.MaxOutputBytes:
+	case len(r.column)+len(item) > dag.MaxOutputBytes:
 		r.fault = values.OutputTooLarge(columnKey)
 	case !utf8.Valid(item):
 		r.fault = values.CheckOutputs([]dag.Pair{{Name: columnKey, Value: string(item)}})
 	default:
-		enc := json.NewEncoder(&r.column)
-		enc.SetEscapeHTML(false)
-		_ = enc.Encode(string(item)) // every string can be encoded
-		r.column.Bytes()[r.column.Len()-1] = ','
+		r.column = append(r.column, `"`+values.JSONEscape(string(item))+`",`...)
 	}
 }
 
@@ -88,7 +83,7 @@ func (r *result) outputs(log io.Writer) ([]dag.Pair, error) {
 		case r.names == nil:
 			fmt.Fprintf(log, "no output %q: no statement returns rows\n", key)
 		case key == columnKey:
-			outputs = append(outputs, dag.Pair{Name: key, Value: "[" + strings.TrimSuffix(r.column.String(), ",") + "]"})
+			outputs = append(outputs, dag.Pair{Name: key, Value: "[" + strings.TrimSuffix(string(r.column), ",") + "]"})
 		case i < 0:
 			fmt.Fprintf(log, "no output %q: the columns are %s\n", key, strings.Join(r.names, ", "))
 		case r.first == nil:
