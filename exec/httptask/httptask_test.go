@@ -121,6 +121,19 @@ func TestOutputs(t *testing.T) {
 	run(t.Context(), t, dag.HTTP{URL: answer(t, 200, "\xff")}, "body").wantError(t, "not UTF-8")
 }
 
+func TestFieldsComeOnlyFromWholeJSON(t *testing.T) {
+	for body, id := range map[string]string{
+		`{"id": 1, "\u0069d" : 2 }`: "2", "{\"name\": \"\xff\", \"id\": 3}": "3",
+		`{"id": 1`: "", `{"id": 1,}`: "", `{"id": 1]`: "", `{"id": 1, "a": [}`: "", `{"id": 1} {"id": 2}`: "", `"id"`: "", "": "",
+	} {
+		want := map[string]string{"status": "200"}
+		if id != "" {
+			want["id"] = id
+		}
+		run(t.Context(), t, dag.HTTP{URL: answer(t, 200, body)}, "id").wantOutputs(t, want)
+	}
+}
+
 func TestALargeResponseFailsOnlyIfItIsWanted(t *testing.T) {
 	request := dag.HTTP{URL: answer(t, 200, `{"big": "`+strings.Repeat("x", dag.MaxOutputBytes)+`", "id": 7}`)}
 	run(t.Context(), t, request).wantOutputs(t, map[string]string{"status": "200"})

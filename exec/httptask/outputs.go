@@ -2,11 +2,9 @@ package httptask
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"example.com/sched/dag"
@@ -104,62 +102,4 @@ func (a *attempt) pick(body []byte, wanted []string) []dag.Pair {
 		outputs = append(outputs, dag.Pair{Name: key, Value: hidden})
 	}
 	return outputs
-}
-
-// node is a JSON value that is taken apart only as far as paths lead into it,
-// so that numbers keep their digits and objects their order.
-type node struct {
-	raw      json.RawMessage
-	children map[string]*node
-	items    []*node
-	opened   bool
-}
-
-func (n *node) UnmarshalJSON(raw []byte) error {
-	n.raw = bytes.Clone(raw)
-	return nil
-}
-
-// find follows a path of names and indexes with dots between them, or returns
-// nil. The last name may hold dots itself.
-func (n *node) find(path string) *node {
-	if child := n.child(path); child != nil {
-		return child
-	}
-	name, rest, more := strings.Cut(path, ".")
-	if child := n.child(name); more && child != nil {
-		return child.find(rest)
-	}
-	return nil
-}
-
-func (n *node) child(name string) *node {
-	if !n.opened {
-		n.opened = true
-		// What is not an object or a list has no children.
-		if bytes.HasPrefix(n.raw, []byte("[")) {
-			_ = json.Unmarshal(n.raw, &n.items)
-		} else {
-			_ = json.Unmarshal(n.raw, &n.children)
-		}
-	}
-	child, ok := n.children[name]
-	if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(n.items) {
-		child, ok = n.items[i], true
-	}
-	if ok && child == nil {
-		return &node{raw: json.RawMessage("null")}
-	}
-	return child
-}
-
-// text is a string without its quotes, "" for null, and otherwise JSON.
-func (n *node) text() string {
-	var s string
-	if json.Unmarshal(n.raw, &s) == nil {
-		return s
-	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, n.raw) // it was parsed as part of its parent
-	return compact.String()
 }
