@@ -58,7 +58,7 @@ func (m *Machine) keeps(workflow string, tick dag.Instant, redo Redo) bool {
 		return false
 	}
 	var newest *run.Header
-	for h := range (&Reader{m}).RunsBetween(workflow, tick, tick) {
+	for h := range (&Reader{m: m}).RunsBetween(workflow, tick, tick) {
 		newest = h
 	}
 	if newest == nil {

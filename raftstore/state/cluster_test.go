@@ -48,7 +48,7 @@ func must(tb testing.TB, err error) {
 }
 
 // reader needs no lock: a test is the machine's only user.
-func (c *cluster) reader() *Reader { return &Reader{c.m} }
+func (c *cluster) reader() *Reader { return &Reader{m: c.m} }
 
 func (c *cluster) send(command Command) Reply {
 	command.Format, command.Now = Format, dag.At(c.now)

@@ -39,6 +39,7 @@ type memory struct {
 	live      map[uint64]*liveRun
 
 	replies    map[string]Reply
+	byName     []*Workflow            // see sortedWorkflows
 	followers  map[string][]*Workflow // by the workflow that their `after` names
 	waiters    map[string]map[uint64]*liveRun
 	attempts   map[dag.Token]*entry
@@ -246,7 +247,7 @@ func (m *Machine) Index() uint64 {
 // through a pointer, except definitions, which never change. If it meets a
 // damaged file, it is cut short and called again.
 func (m *Machine) View(read func(*Reader) error) error {
-	return m.locked(func() error { return read(&Reader{m}) })
+	return m.locked(func() error { return read(&Reader{m: m}) })
 }
 
 // ErrClosed is the answer of a machine after Close.

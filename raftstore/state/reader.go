@@ -10,7 +10,10 @@ import (
 )
 
 // Reader queries the state inside Machine.View. Its errors are *Refusal.
-type Reader struct{ m *Machine }
+type Reader struct {
+	m       *Machine
+	holders map[*Workflow]*liveRun // see holder
+}
 
 // Index is that of the last command applied. It is the Revision of what changed in it.
 func (r *Reader) Index() uint64 { return r.m.meta.Index }

@@ -239,6 +239,7 @@ func (m *Machine) forget(w *Workflow) {
 		m.store.delete(versionBucket, named(w.Name).number(uint64(v.Version)))
 	}
 	delete(m.workflows, w.Name)
+	m.byName = nil
 }
 
 // The audit trail belongs to no workflow, and has limits of its own.

@@ -179,7 +179,7 @@ func (m *Machine) define(p Planned, zone string) {
 	w := m.workflows[p.Name]
 	if w == nil {
 		w = &Workflow{Name: p.Name}
-		m.workflows[p.Name] = w
+		m.workflows[p.Name], m.byName = w, nil
 	}
 	switch {
 	case p.Old == nil:
@@ -247,6 +247,10 @@ func (m *Machine) pause(c *Pause) error {
 	return nil
 }
 
+// sortedWorkflows returns a list that is shared until a workflow comes or goes.
 func (m *Machine) sortedWorkflows() []*Workflow {
-	return slices.SortedFunc(maps.Values(m.workflows), func(a, b *Workflow) int { return cmp.Compare(a.Name, b.Name) })
+	if m.byName == nil {
+		m.byName = slices.SortedFunc(maps.Values(m.workflows), func(a, b *Workflow) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return m.byName
 }
