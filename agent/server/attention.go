@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -69,24 +70,15 @@ func (v *view) stuckRun(w *state.Workflow) *run.Run {
 	if w.Running() == 0 {
 		return nil
 	}
-	if v.stuck == nil {
-		v.stuck = map[string]string{}
-		for _, h := range v.StuckRuns() {
-			if v.stuck[h.Workflow] == "" {
-				v.stuck[h.Workflow] = h.ID()
-			}
-		}
-	}
-	// A held task or a closed pool is not among those. It shows in the latest
-	// run, once nothing else of that runs.
-	id, listed := v.stuck[w.Name]
-	if latest := v.Latest(w); !listed && latest.State == dag.Running {
-		id = latest.ID()
-	} else if !listed {
+	// A held task or a closed pool is not found so. It shows in the latest run,
+	// once nothing else of that runs.
+	stuck := v.StuckRun(w)
+	h := cmp.Or(stuck, v.Latest(w))
+	if h.State != dag.Running {
 		return nil
 	}
-	r, _, err := v.Run(id, "")
-	if err != nil || !listed && underWay(r) {
+	r, _, err := v.Run(h.ID(), "")
+	if err != nil || stuck == nil && underWay(r) {
 		return nil
 	}
 	if _, kind := v.worstHoldup(r); kind < held {

@@ -17,8 +17,7 @@ type view struct {
 	// wide says that the answer is for someone who sees every namespace.
 	wide bool
 
-	stuck      map[string]string // see stuckRun
-	explaining []string          // see whyRun
+	explaining []string // see whyRun
 }
 
 // look returns what query finds, which must not point into the replica.

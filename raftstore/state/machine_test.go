@@ -165,9 +165,8 @@ func TestReportsOfUse(t *testing.T) {
 	expect(t, "pools", fmt.Sprint(r.Pools()), "[{api 4 0 0} {db 1 1 2}]")
 	expect(t, "load", r.Load(), Load{Workflows: 1, Runs: 2, Running: 1, Ready: 3})
 	expect(t, "folders", fmt.Sprint(r.Needs()), "[/flows /srv] false")
-	if stuck := r.StuckRuns(); len(stuck) != 1 || stuck[0].ID() != "x@1" {
-		t.Errorf("stuck runs: %v", stuck)
-	}
+	expect(t, "stuck run of w", r.StuckRun(s.m.workflows["w"]), nil)
+	expect(t, "stuck run of x", r.StuckRun(s.m.workflows["x"]).ID(), "x@1")
 }
 
 func TestTicksThatWerePlannedBeforeAChangeAreVoid(t *testing.T) {

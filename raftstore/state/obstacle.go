@@ -52,12 +52,24 @@ func (r *Reader) RunObstacle(h *run.Header) Obstacle {
 	}
 	ahead := l.twin()
 	if ahead == nil {
-		ahead = l.flow.holder()
+		ahead = r.holder(l.flow)
 	}
 	if ahead == nil {
 		ahead = l.flow.line[0].value
 	}
 	return Obstacle{Kind: EarlierRun, Run: &ahead.Header}
+}
+
+// holder searches a queue once, however many of its runs are asked about.
+func (r *Reader) holder(w *Workflow) *liveRun {
+	l, known := r.holders[w]
+	if !known {
+		if l = w.holder(); r.holders == nil {
+			r.holders = map[*Workflow]*liveRun{}
+		}
+		r.holders[w] = l
+	}
+	return l
 }
 
 // TaskObstacle says what a ready copy waits for. With NoObstacle it is about to start.
@@ -82,29 +94,32 @@ func (r *Reader) TaskObstacle(h *run.Header, ref run.Ref) Obstacle {
 	return placed
 }
 
-// StuckRuns lists, oldest first, the runs with a ready copy that no agent can
-// take as things stand, or with an attempt on a lost agent.
-func (r *Reader) StuckRuns() []*run.Header {
-	stuck := map[uint64]*liveRun{}
-	for _, ln := range r.m.lanes {
-		if o := r.m.agentObstacle(ln.entries[0].value); o.Kind != NoObstacle && o.Kind != NoSlot {
-			for _, p := range ln.entries {
-				stuck[p.rank.seq] = p.value.run
+// StuckRun returns a workflow's oldest run with a ready copy that no agent can
+// take as things stand, or with an attempt on a lost agent, or nil.
+func (r *Reader) StuckRun(w *Workflow) (oldest *run.Header) {
+	var placeable *lane // the copies of a run mostly share one
+	stuck := func(e *entry) bool {
+		if e.lane == nil || e.lane == placeable {
+			return e.agent != nil && e.agent.Lost
+		}
+		if o := r.m.agentObstacle(e); o.Kind != NoObstacle && o.Kind != NoSlot {
+			return true
+		}
+		placeable = e.lane
+		return false
+	}
+	for _, l := range w.live {
+		if oldest != nil && oldest.Seq < l.Seq {
+			continue
+		}
+		for _, e := range l.entries {
+			if stuck(e) {
+				oldest = &l.Header
+				break
 			}
 		}
 	}
-	for _, a := range r.m.agents {
-		if a.Lost {
-			for _, e := range a.open {
-				stuck[e.run.Seq] = e.run
-			}
-		}
-	}
-	var headers []*run.Header
-	for _, l := range bySeq(stuck) {
-		headers = append(headers, &l.Header)
-	}
-	return headers
+	return oldest
 }
 
 func (m *Machine) poolObstacle(pool string) Obstacle {
