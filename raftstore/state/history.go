@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -173,67 +172,6 @@ func (m *Machine) find(subject string) (seq uint64, err error) {
 		return 0, refuse(NotFound, "%s was removed with its logs, %s", subject, w.KeepsOnly())
 	}
 	return 0, refuse(NotFound, "there is no run %q; the latest is %s", subject, w.Latest.ID())
-}
-
-// HistoryQuery selects entries.
-type HistoryQuery struct {
-	Workflow string
-	State    dag.State
-	Live     bool   // only runs that have not ended
-	Gaps     bool   // gaps too, unless State or Live is set
-	Before   uint64 // only entries with a lower Seq; 0 is all
-	// Within, if set and Workflow is not, chooses namespaces.
-	Within func(namespace string) bool
-}
-
-// History yields entries, newest first.
-func (r *Reader) History(q HistoryQuery) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		for seq := range r.m.candidates(q, cmp.Or(q.Before, math.MaxUint64)) {
-			e := r.m.entry(seq)
-			wanted := q.Gaps && q.State == ""
-			if e.Run != nil {
-				wanted = q.State == "" || q.State == e.Run.State
-			}
-			if wanted && !yield(e) {
-				return
-			}
-		}
-	}
-}
-
-// candidates yields the entries that the best index for a query cannot rule out.
-func (m *Machine) candidates(q HistoryQuery, before uint64) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		if q.Live || q.State != "" && !q.State.Done() {
-			live := m.live
-			if w := m.workflows[q.Workflow]; w != nil {
-				live = w.live
-			}
-			for _, l := range slices.Backward(bySeq(live)) {
-				chosen := l.Workflow == q.Workflow || q.Workflow == "" && (q.Within == nil || q.Within(dag.NamespaceOf(l.Workflow)))
-				if l.Seq < before && chosen && !yield(l.Seq) {
-					return
-				}
-			}
-			return
-		}
-		if q.Workflow == "" && q.Within != nil {
-			m.mergeHistories(q, before, yield)
-			return
-		}
-		index, prefix := historyBucket, key(nil)
-		if q.Workflow != "" {
-			index, prefix = byWorkflow, named(q.Workflow)
-		} else if q.State != "" {
-			index, prefix = byState, named(string(q.State))
-		}
-		for k, mark := range m.store.descend(index, prefix, prefix.number(before)) {
-			if (index != byWorkflow || q.State == "" || string(mark) == string(q.State)) && !yield(k.last()) {
-				return
-			}
-		}
-	}
 }
 
 // RunsBetween yields a workflow's runs that stand for a time from one instant

@@ -105,31 +105,6 @@ func (m *Machine) confine(c *Claim, def *dag.Workflow) {
 	task.Confined, c.Task = true, &task
 }
 
-// mergeHistories yields from the index of each workflow of some namespaces, so
-// that a quiet namespace does not pay for the history of a busy one.
-func (m *Machine) mergeHistories(q HistoryQuery, before uint64, yield func(uint64) bool) {
-	var heads queue[key]
-	advance := func(workflow key, below uint64) {
-		for k, mark := range m.store.descend(byWorkflow, workflow, workflow.number(below)) {
-			if q.State == "" || string(mark) == string(q.State) {
-				heads.add(rank{seq: ^k.last()}, workflow) // the highest comes first
-				return
-			}
-		}
-	}
-	for name := range m.workflows {
-		if q.Within(dag.NamespaceOf(name)) {
-			advance(named(name), before)
-		}
-	}
-	for len(heads) > 0 && yield(^heads[0].rank.seq) {
-		head := heads[0]
-		workflow, seq := head.value, ^head.rank.seq
-		heads.drop(&head)
-		advance(workflow, seq)
-	}
-}
-
 // Namespace returns the settings of any namespace.
 func (r *Reader) Namespace(name string) Namespace { return r.m.namespace(name) }
 
