@@ -9,16 +9,13 @@ import (
 	"example.com/sched/raftstore/state"
 )
 
-// deedsAtOnce is how many entries of the audit trail are read in one view.
-const deedsAtOnce = 500
-
 func (s *Server) audit(c *call, q api.AuditQuery) ([]api.AuditEntry, error) {
 	limit, err := pageSize(q.Limit, 50)
 	entries := []api.AuditEntry{}
+	bare := q.Subject[strings.LastIndex(q.Subject, "/")+1:] // an entry may name it with or without its namespace
 	for more := true; more && err == nil && c.Context().Err() == nil; {
 		more, err = look(s, func(v *view) (bool, error) {
-			count := 0
-			for d := range v.Trail(c.namespace, q.Before) {
+			for d := range v.Trail(c.namespace, q.Before, q.Actor, strings.ToLower(q.Action), bare) {
 				if d.At.Time().Before(q.Since) {
 					break
 				}
@@ -28,7 +25,7 @@ func (s *Server) audit(c *call, q api.AuditQuery) ([]api.AuditEntry, error) {
 						Action: d.Action, Namespace: d.Namespace, Subject: d.Subject, Detail: d.Detail,
 					})
 				}
-				if q.Before, count = d.Seq, count+1; len(entries) == limit || count == deedsAtOnce {
+				if q.Before = d.Seq; len(entries) == limit || time.Since(v.now) > longestView {
 					return len(entries) < limit, nil
 				}
 			}

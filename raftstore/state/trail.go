@@ -1,9 +1,11 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"math"
+	"slices"
 
 	"example.com/sched/dag"
 	"example.com/sched/dag/access"
@@ -80,16 +82,32 @@ func (r *Reader) TrailStart() dag.Instant {
 	return 0
 }
 
+// trailStride is the most entries that Trail passes over in a row, so that its
+// caller gets the chance to stop.
+const trailStride = 512
+
 // Trail yields the audit trail of one namespace, or with access.Cluster all of
-// it, newest first. Unless before is 0, it starts below that Seq.
-func (r *Reader) Trail(namespace string, before uint64) iter.Seq[*Deed] {
+// it, newest first. Unless before is 0, it starts below that Seq. It passes over
+// most of the entries that lack one of the texts, without decoding them.
+func (r *Reader) Trail(namespace string, before uint64, texts ...string) iter.Seq[*Deed] {
 	return func(yield func(*Deed) bool) {
 		index, prefix := trailBucket, key(nil)
 		if namespace != access.Cluster {
 			index, prefix = trailByNamespace, named(namespace)
 		}
-		for k := range r.m.store.descend(index, prefix, prefix.number(cmp.Or(before, math.MaxUint64))) {
-			if !yield(load[Deed](r.m.store, trailBucket, numbered(k.last()))) {
+		passed := 0
+		for k, data := range r.m.store.descend(index, prefix, prefix.number(cmp.Or(before, math.MaxUint64))) {
+			if index != trailBucket {
+				data = r.m.store.get(trailBucket, numbered(k.last()))
+			}
+			if data == nil {
+				panic(errMissing)
+			}
+			lacks := func(text string) bool { return !bytes.Contains(data, []byte(text)) }
+			if passed++; passed < trailStride && slices.ContainsFunc(texts, lacks) {
+				continue
+			}
+			if passed = 0; !yield(decodeStored[Deed](r.m.store, data)) {
 				return
 			}
 		}

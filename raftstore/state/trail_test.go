@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"example.com/sched/dag"
@@ -38,6 +39,11 @@ func TestTheTrailIsTrimmedFromItsOldEnd(t *testing.T) {
 		}))
 	}
 	left(entries, entries/2, 1)
+	must(t, m.View(func(r *Reader) error {
+		expect(t, "entries with a text", len(slices.Collect(r.Trail("n0", 0, "alice", "bob"))), entries/2)
+		expect(t, "entries without it", len(slices.Collect(r.Trail(access.Cluster, 0, "alice", "carol"))), entries/trailStride)
+		return nil
+	}))
 	trim := Command{Now: entries, TrimTrail: &TrimTrail{Before: entries - 99}}
 	apply(trim)
 	left(500, 250, TrimMost+1)
