@@ -147,6 +147,9 @@ func (f *field) expand(sp span) (set, error) {
 	if lo > hi {
 		hi += f.cycle
 	}
+	if sp.step == 1 && hi <= top {
+		return between(lo, hi), nil
+	}
 	var ranges []string
 	for lo <= hi {
 		if lo <= top {
