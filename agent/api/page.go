@@ -6,7 +6,23 @@ import (
 	"strconv"
 )
 
-// WorkflowsAfter lists the workflows whose names sort after one: up to limit, or with 0 all.
-func (c *Client) WorkflowsAfter(ctx context.Context, name string, limit int) ([]Workflow, error) {
-	return get[[]Workflow](ctx, c, "/workflows?"+url.Values{"after": {name}, "limit": {strconv.Itoa(limit)}}.Encode())
+// WorkflowQuery selects workflows. The zero value selects all.
+type WorkflowQuery struct {
+	After  string // only names that sort after this one
+	Prefix string // only names that start so
+	Limit  int
+	// Brief leaves out Recent, which is most of a row.
+	Brief bool
+}
+
+// SomeWorkflows lists workflows by name.
+func (c *Client) SomeWorkflows(ctx context.Context, q WorkflowQuery) ([]Workflow, error) {
+	query := url.Values{"after": {q.After}, "prefix": {q.Prefix}, "limit": {strconv.Itoa(q.Limit)}, "brief": {strconv.FormatBool(q.Brief)}}
+	return get[[]Workflow](ctx, c, "/workflows?"+query.Encode())
+}
+
+// RunWith returns a run with only one of its tasks. If a copy is named, the
+// task has only that one.
+func (c *Client) RunWith(ctx context.Context, run, task string) (RunDetail, error) {
+	return get[RunDetail](ctx, c, runPath(run)+"?task="+url.QueryEscape(task))
 }

@@ -58,8 +58,10 @@ type (
 func option(name string) parameter {
 	p := parameter{Name: name, In: "query", Schema: &jsonschema.Schema{Type: "string"}}
 	switch name {
-	case "version", "count", "since":
+	case "version", "count", "since", "limit":
 		p.Schema.Type = "integer"
+	case "brief":
+		p.Schema.Type = "boolean"
 	case "namespace":
 		p.Description = "The namespace of names without one. It also narrows a list."
 	case "param":

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -128,6 +129,16 @@ func (c *call) number(name string) (int, error) {
 		return 0, fail(api.Invalid, "%s is %.40q; it must be a whole number, 0 or more", name, text)
 	}
 	return n, nil
+}
+
+// truth reads a parameter of the query. One that is absent is false.
+func (c *call) truth(name string) (bool, error) {
+	text := cmp.Or(c.URL.Query().Get(name), "false")
+	is, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fail(api.Invalid, "%s is %.40q; it must be true or false", name, text)
+	}
+	return is, nil
 }
 
 // pageSize checks how many items a request asks for. 0 asks for the usual number.

@@ -39,7 +39,7 @@ const (
 func (s *Server) routes() []route {
 	const viewer, operator, admin = access.Viewer, access.Operator, access.Admin
 	return []route{
-		{"GET /v1/workflows", viewer, filtered, read(s, s.workflows).with("after", "limit"), "List the workflows"},
+		{"GET /v1/workflows", viewer, filtered, read(s, s.workflows).with("after", "prefix", "limit", "brief"), "List the workflows"},
 		{"GET /v1/workflows/{name}", viewer, ofName, read(s, s.definition).with("version"), "Get a workflow as it was applied"},
 		{"DELETE /v1/workflows/{name}", admin, ofName, serve(s.deleteWorkflow), "Delete a workflow, keeping its history and state"},
 		{"POST /v1/workflows/{name}/pause", operator, ofName, serve(s.pause), "Pause a workflow"},
@@ -55,7 +55,7 @@ func (s *Server) routes() []route {
 		{"GET /v1/upcoming", viewer, filtered, read(s, s.upcoming).with("workflow", "from", "count"), "List the next ticks"},
 
 		{"POST /v1/history", viewer, filtered, read(s, s.history), "List runs, and ticks that did not run"},
-		{"GET /v1/runs/{run}", viewer, ofName, read(s, s.run).with("since"), "Get a run"},
+		{"GET /v1/runs/{run}", viewer, ofName, read(s, s.run).with("since", "task"), "Get a run"},
 		{"GET /v1/runs/{run}/wait", viewer, ofName, read(s, s.wait).lasting(), "Wait until a run has ended"},
 		{"POST /v1/runs/{run}/stop", operator, ofName, serve(s.stop), "Stop a run, a task or a backfill"},
 		{"POST /v1/runs/{run}/rerun", operator, ofName, serve(s.rerun), "Redo tasks of a run"},

@@ -29,9 +29,13 @@ func (s *Server) run(c *call, _ none) (api.RunDetail, error) {
 		return api.RunDetail{}, err
 	}
 	return look(s, func(v *view) (api.RunDetail, error) {
-		r, _, err := v.Run(c.PathValue("run"), "")
+		only := c.URL.Query().Get("task")
+		r, ref, err := v.Run(c.PathValue("run"), only)
 		if err != nil {
 			return api.RunDetail{}, err
+		}
+		if only != "" {
+			return api.RunDetail{Run: v.summary(&r.Header), Tasks: []api.Task{v.task(r, ref, 0)}}, nil
 		}
 		since := uint64(number)
 		if r.Tasks == nil || since > v.Index() || c.PathValue("run") != r.ID() {
@@ -41,6 +45,9 @@ func (s *Server) run(c *call, _ none) (api.RunDetail, error) {
 		if r.Tasks != nil { // until then, the run may yet take a definition with other tasks
 			detail.Revision = v.Index()
 		}
+		if since == 0 {
+			detail.Tasks = make([]api.Task, 0, r.Total)
+		}
 		ready := 0
 		for i := range r.Total {
 			if since > 0 && r.Tasks[i].Revision <= since {
@@ -49,7 +56,7 @@ func (s *Server) run(c *call, _ none) (api.RunDetail, error) {
 				}
 				ready++
 			}
-			detail.Tasks = append(detail.Tasks, v.task(r, i, since))
+			detail.Tasks = append(detail.Tasks, v.task(r, run.Ref{Task: i, Copy: run.Whole}, since))
 		}
 		return detail, nil
 	})
@@ -66,9 +73,9 @@ func taskState(r *run.Run, task int) dag.State {
 	return dag.Pending
 }
 
-// task returns a task with the copies that changed after a revision.
-func (v *view) task(r *run.Run, i int, since uint64) api.Task {
-	def := r.Def(i)
+// task returns a task with the copies that ref covers, if they changed after a revision.
+func (v *view) task(r *run.Run, ref run.Ref, since uint64) api.Task {
+	i, def := ref.Task, r.Def(ref.Task)
 	task := api.Task{Attempts: []api.Attempt{}}
 	if r.Tasks != nil {
 		t := &r.Tasks[i]
@@ -76,7 +83,7 @@ func (v *view) task(r *run.Run, i int, since uint64) api.Task {
 			task = v.copy(r, run.Ref{Task: i})
 		}
 		for c := 0; def.Copied() && c < len(t.Copies); c++ {
-			if task.CopyCount++; since == 0 || t.Copies[c].Revision > since {
+			if task.CopyCount++; (ref.Copy == run.Whole || ref.Copy == c) && (since == 0 || t.Copies[c].Revision > since) {
 				task.Copies = append(task.Copies, v.copy(r, run.Ref{Task: i, Copy: c}))
 			}
 		}

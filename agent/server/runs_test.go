@@ -200,3 +200,25 @@ func TestStateAndPools(t *testing.T) {
 	must(t, r.RemovePool(r.ctx, "db"))
 	got(0, r.RemovePool(r.ctx, "db")).refused(t, api.NotFound, "not set")
 }
+
+func TestPartsOfLargeAnswers(t *testing.T) {
+	r := start(t)
+	for _, name := range []string{"a", "ba", "bb", "bc", "c"} {
+		r.apply(name, "defaults: {command: 'true'}\ntasks: [{id: first}, {id: scan, shards: 3}]")
+	}
+	id := r.finish(r.trigger("bb"), dag.Success).ID
+	whole := got(r.Run(r.ctx, id, 0)).ok(t)
+	oneCopy := whole.Tasks[1]
+	oneCopy.Copies = oneCopy.Copies[2:]
+	for name, want := range map[string]api.Task{"first": whole.Tasks[0], "scan": whole.Tasks[1], "scan[2]": oneCopy} {
+		if part := got(r.RunWith(r.ctx, id, name)).ok(t); !reflect.DeepEqual(part.Tasks, []api.Task{want}) {
+			t.Errorf("%s: got %+v, want %+v", name, part.Tasks, want)
+		}
+	}
+	got(r.RunWith(r.ctx, id, "scam")).refused(t, api.NotFound, `did you mean "scan"`)
+
+	for brief, outcomes := range map[bool]int{false: 1, true: 0} {
+		rows := got(r.SomeWorkflows(r.ctx, api.WorkflowQuery{Prefix: "b", After: "ba", Brief: brief})).ok(t)
+		equal(t, "rows", fmt.Sprintln(len(rows), rows[0].Latest.ID, len(rows[0].Recent)), fmt.Sprintln(2, id, outcomes))
+	}
+}

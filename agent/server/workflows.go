@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/sched/agent/api"
@@ -15,7 +16,9 @@ const rowsAtOnce = 256
 
 func (s *Server) workflowNames() ([]string, error) {
 	return look(s, func(v *view) (names []string, _ error) {
-		for _, w := range v.Workflows() {
+		all := v.Workflows()
+		names = make([]string, 0, len(all))
+		for _, w := range all {
 			if !w.Deleted {
 				names = append(names, w.Name)
 			}
@@ -63,27 +66,47 @@ func (s *Server) workflows(c *call, _ none) ([]api.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, after := c.visible(names), c.URL.Query().Get("after")
-	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
-	rows, _, err := s.rows(names[:min(len(names), cmp.Or(limit, len(names)))])
+	brief, err := c.truth("brief")
+	if err != nil {
+		return nil, err
+	}
+	after, prefix := c.URL.Query().Get("after"), c.URL.Query().Get("prefix")
+	names = slices.DeleteFunc(c.visible(names), func(name string) bool { return name <= after || !strings.HasPrefix(name, prefix) })
+	names = names[:min(len(names), cmp.Or(limit, len(names)))]
+	row := (*view).row
+	if brief {
+		row = (*view).briefRow
+	}
+	rows := make([]api.Workflow, 0, len(names))
+	err = s.visit(names, func(v *view, w *state.Workflow) {
+		if !w.Deleted {
+			rows = append(rows, row(v, w))
+		}
+	})
 	return rows, err
 }
 
 func (v *view) row(w *state.Workflow) api.Workflow {
+	row := v.briefRow(w)
+	row.Recent = make([]api.Outcome, len(w.Recent))
+	for i, o := range w.Recent {
+		row.Recent[i] = api.Outcome{State: o.State, Took: o.Took}
+	}
+	return row
+}
+
+func (v *view) briefRow(w *state.Workflow) api.Workflow {
 	t := v.timetable(w.Name)
 	row := api.Workflow{
 		Name: w.Name, Schedule: t.text, Paused: w.Paused, Words: t.words, Timezone: t.Zone().String(),
 		Description: w.Def.Description, Version: w.Version, Running: w.Running(), Queued: w.Live() - w.Running(),
-		Recent: make([]api.Outcome, len(w.Recent)), Attention: v.attention(w, t),
+		Attention: v.attention(w, t),
 	}
 	if next := v.nextFire(w, t); !next.IsZero() && !w.Paused {
 		row.Next = &next
 	}
 	if latest := v.Latest(w); latest != nil {
 		row.Latest = new(v.summary(latest))
-	}
-	for i, o := range w.Recent {
-		row.Recent[i] = api.Outcome{State: o.State, Took: o.Took}
 	}
 	return row
 }

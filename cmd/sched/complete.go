@@ -105,7 +105,8 @@ func (c *completer) offer(name, meaning string) {
 }
 
 func (c *completer) workflows() {
-	workflows, _ := c.client.Workflows(c.ctx)
+	prefix, _, _ := strings.Cut(c.typed, `\`)
+	workflows, _ := c.client.SomeWorkflows(c.ctx, api.WorkflowQuery{Prefix: prefix, Brief: true})
 	for _, w := range workflows {
 		c.offer(w.Name, w.Description)
 	}

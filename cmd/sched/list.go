@@ -10,8 +10,7 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var after string
-	var limit int
+	var q api.WorkflowQuery
 	cmd := a.withJSON(&cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -19,20 +18,21 @@ func (a *app) listCommand() *cobra.Command {
 		Example: "  sched list\n  sched list --json\n  sched list --limit 50 --after orders",
 		Args:    arguments,
 		RunE: a.remote(func(ctx context.Context, _ []string) error {
-			workflows, err := a.client.WorkflowsAfter(ctx, after, limit)
+			q.Brief = !a.json
+			workflows, err := a.client.SomeWorkflows(ctx, q)
 			if err != nil {
 				return err
 			}
 			none := "There are no workflows yet; add one with `sched apply FILE`."
-			if after != "" {
+			if q.After != "" {
 				none = "There are no more workflows."
 			}
 			return printList(a, workflows, none,
 				newTable("NAME", "SCHEDULE", "NEXT", "LATEST", "STARTED", "ATTENTION"), a.workflowRow)
 		}),
 	})
-	cmd.Flags().Var(number{&limit, 1}, "limit", "at most this many workflows")
-	cmd.Flags().StringVar(&after, "after", "", "start after this `name`, the last of the page before")
+	cmd.Flags().Var(number{&q.Limit, 1}, "limit", "at most this many workflows")
+	cmd.Flags().StringVar(&q.After, "after", "", "start after this `name`, the last of the page before")
 	return cmd
 }
 

@@ -30,7 +30,7 @@ func (a *app) logsCommand() *cobra.Command {
 		if !flags.Changed("tail") {
 			p.tail = -1
 		}
-		run, err := a.client.Run(ctx, args[0], 0)
+		run, err := a.runWith(ctx, args[0], optional(args, 1))
 		if err != nil {
 			return err
 		}

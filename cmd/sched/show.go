@@ -24,7 +24,7 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  sched show orders            # its latest run\n  sched show orders@12 load",
 		Args:    arguments,
 		RunE: a.remote(func(ctx context.Context, args []string) error {
-			run, err := a.client.Run(ctx, args[0], 0)
+			run, err := a.runWith(ctx, args[0], optional(args, 1))
 			if err != nil {
 				return err
 			}
@@ -50,6 +50,17 @@ func (a *app) showCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list every copy of a task that has many")
 	return a.withJSON(cmd)
+}
+
+// runWith returns a run that has at least the task named, if there is such a
+// one. Otherwise it has them all, to suggest from.
+func (a *app) runWith(ctx context.Context, id, task string) (api.RunDetail, error) {
+	if task != "" {
+		if run, err := a.client.RunWith(ctx, id, task); !hasCode(err, api.NotFound) {
+			return run, err
+		}
+	}
+	return a.client.Run(ctx, id, 0)
 }
 
 // everyTask yields each task, and after it its copies.
