@@ -147,8 +147,8 @@ func (f *field) expand(sp span) (set, error) {
 	if lo > hi {
 		hi += f.cycle
 	}
-	if sp.step == 1 && hi <= top {
-		return between(lo, hi), nil
+	if sp.step == 1 {
+		return between(lo, min(hi, top)) | between(f.base, max(hi-f.cycle, f.base-1)), nil
 	}
 	var ranges []string
 	for lo <= hi {
