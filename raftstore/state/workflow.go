@@ -129,7 +129,7 @@ func (m *Machine) plan(c *Apply) ([]Planned, error) {
 			}
 		}
 		def.Timing.Timezone = cmp.Or(def.Timing.Timezone, zone, "UTC")
-		if p.Old != nil && bytes.Equal(Encode(p.Old), Encode(p.New)) {
+		if p.Old != nil && p.Old.Source == p.New.Source && bytes.Equal(Encode(p.Old), Encode(p.New)) {
 			p.New, p.Version = p.Old, p.Version-1
 		}
 		plan = append(plan, p)
