@@ -33,7 +33,11 @@ func linksOf(def *dag.Workflow) []link {
 	return links
 }
 
-const maxLinkProblems = 100
+const (
+	maxLinkProblems = 100
+	// maxLinkSuggestions is less, since each is compared with every workflow.
+	maxLinkSuggestions = 10
+)
 
 // checkLinks refuses a plan that would leave a link dangling or in a cycle.
 func (m *Machine) checkLinks(plan []Planned) error {
@@ -61,7 +65,7 @@ func (m *Machine) checkLinks(plan []Planned) error {
 			if len(problems) == maxLinkProblems {
 				break
 			}
-			if problem := m.checkLink(l, defs[l.target]); problem != "" {
+			if problem := m.checkLink(l, defs[l.target], len(problems) < maxLinkSuggestions); problem != "" {
 				problems = append(problems, fmt.Sprintf("%s: workflow %q: %s %s", defs[name].Path, name, l.key, problem))
 			}
 		}
@@ -77,7 +81,7 @@ func (m *Machine) checkLinks(plan []Planned) error {
 	return nil
 }
 
-func (m *Machine) checkLink(l link, target *dag.Workflow) string {
+func (m *Machine) checkLink(l link, target *dag.Workflow, suggest bool) string {
 	if target != nil {
 		if err := checkParams(target, l.params); err != nil {
 			return "is wrong: " + err.Error()
@@ -87,7 +91,11 @@ func (m *Machine) checkLink(l link, target *dag.Workflow) string {
 	if w := m.workflows[l.target]; w != nil && !w.Deleted {
 		return fmt.Sprintf("names %q, so that cannot be deleted", l.target)
 	}
-	return fmt.Sprintf("names %q, which does not exist; apply the two together%s", l.target, m.suggest(l.target))
+	problem := fmt.Sprintf("names %q, which does not exist; apply the two together", l.target)
+	if suggest {
+		problem += m.suggest(l.target)
+	}
+	return problem
 }
 
 // starts links each workflow to those that it starts: its followers and its
