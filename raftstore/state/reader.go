@@ -69,6 +69,15 @@ func (r *Reader) Remembers(name string) bool { return r.m.workflows[name] != nil
 
 // Version returns a definition, or nil.
 func (r *Reader) Version(workflow string, version int) *Version {
+	if w := r.m.workflows[workflow]; w != nil && w.Version == version {
+		// The definition is at hand, and may be megabytes to decode.
+		stored := load[struct {
+			AppliedAt dag.Instant `json:"applied_at"`
+		}](r.m.store, versionBucket, named(workflow).number(uint64(version)))
+		if stored != nil {
+			return &Version{Def: *w.Def, AppliedAt: stored.AppliedAt}
+		}
+	}
 	return r.m.version(workflow, version)
 }
 
