@@ -35,12 +35,15 @@ type LogPage struct {
 	// Ended says that the attempt had ended before the read, so that an empty
 	// forward page is the end of the log.
 	Ended bool `json:"ended"`
+	// Last says that a joined page is known to reach that end.
+	Last bool `json:"last,omitempty"`
 	// Unavailable says why the log cannot be read. Lines then holds the
 	// replicated excerpt, if there is one.
 	Unavailable string `json:"unavailable,omitempty"`
 }
 
-// LogLine is a line, or a piece of one that is very long or not yet ended.
+// LogLine is a line, or a piece of one that is very long or not yet ended. In a
+// joined page it holds all the lines that were written at once.
 type LogLine struct {
 	Pos    int64     `json:"pos"`
 	End    int64     `json:"end"` // where the next line starts

@@ -26,3 +26,9 @@ func (c *Client) SomeWorkflows(ctx context.Context, q WorkflowQuery) ([]Workflow
 func (c *Client) RunWith(ctx context.Context, run, task string) (RunDetail, error) {
 	return get[RunDetail](ctx, c, runPath(run)+"?task="+url.QueryEscape(task))
 }
+
+// JoinedLog is Log with the lines that were written at once as one LogLine,
+// which takes a fraction of the time.
+func (c *Client) JoinedLog(ctx context.Context, q LogQuery) (LogPage, error) {
+	return post[LogPage](ctx, c, "/log?joined=true", q)
+}

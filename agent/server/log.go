@@ -82,6 +82,10 @@ func (s *Server) log(c *call, q api.LogQuery) (_ api.LogPage, err error) {
 	if len(q.Search) > maxSearchBytes {
 		return api.LogPage{}, fail(api.Invalid, "the text to search for has %d bytes; the limit is %d", len(q.Search), maxSearchBytes)
 	}
+	joined, err := c.truth("joined")
+	if err != nil {
+		return api.LogPage{}, err
+	}
 	ctx, done := s.whileOpen(c.Context())
 	defer done()
 	for follow := q.Wait && !q.Backward && q.Search == ""; ; {
@@ -90,7 +94,7 @@ func (s *Server) log(c *call, q api.LogQuery) (_ api.LogPage, err error) {
 			return at.withExcerpt(), err
 		}
 		q.Run, q.Attempt, q.Wait = at.page.Run, at.page.Attempt, follow && !at.page.Ended
-		found, err := s.fetch(ctx, at, q)
+		found, err := s.fetch(ctx, at, q, joined)
 		switch {
 		case ctx.Err() != nil:
 			return at.page, context.Cause(ctx)
@@ -101,7 +105,7 @@ func (s *Server) log(c *call, q api.LogQuery) (_ api.LogPage, err error) {
 		case found.Missing && at.logged:
 			at.page.Unavailable = at.whyMissing(found.BudgetReached)
 		default:
-			at.page.Lines = append(at.page.Lines, found.Lines...)
+			at.page.Lines, at.page.Last = append(at.page.Lines, found.Lines...), at.page.Ended && found.AtEnd
 			return at.page, nil
 		}
 		return at.withExcerpt(), nil
@@ -130,7 +134,7 @@ var errMovedOn = errors.New("the attempt or its agent has changed state")
 
 // fetch reads from the agent that has the log. Only the replica knows when a
 // wait is in vain, and then ends it with errMovedOn.
-func (s *Server) fetch(ctx context.Context, at located, q api.LogQuery) (found logAnswer, err error) {
+func (s *Server) fetch(ctx context.Context, at located, q api.LogQuery, joined bool) (found logAnswer, err error) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -138,7 +142,7 @@ func (s *Server) fetch(ctx context.Context, at located, q api.LogQuery) (found l
 	if q.Wait || at.agent != s.cfg.ID {
 		watcher.Go(func() { s.watchAttempt(ctx, at, q); cancel(errMovedOn) })
 	}
-	if req := (logRequest{Run: at.run, Token: at.token, Query: q}); at.agent == s.cfg.ID {
+	if req := (logRequest{Run: at.run, Token: at.token, Query: q, Joined: joined}); at.agent == s.cfg.ID {
 		found, err = s.readLog(ctx, req)
 	} else {
 		found, err = s.askForLog(ctx, at, req)

@@ -38,6 +38,13 @@ func TestLogPagesAndSearch(t *testing.T) {
 		equal(t, "no match", text(read(api.LogQuery{Search: "absent"}).ok(t)), "")
 		end := read(api.LogQuery{Pos: api.LogEnd, Wait: true}).ok(t)
 		equal(t, "the end", end.Ended && len(end.Lines) == 0 && end.Agent == "far", true)
+		for limit, last := range map[int]bool{4999: false, 5000: true} {
+			q := api.LogQuery{Run: "w", Limit: limit}
+			joined := got(r.JoinedLog(r.ctx, q)).ok(t)
+			equal(t, "joined", text(joined), text(read(q).ok(t)))
+			equal(t, "in few items", len(joined.Lines) < 100, true)
+			equal(t, "the last page", joined.Last, last)
+		}
 		read(api.LogQuery{Attempt: 3}).refused(t, api.NotFound, "it has had 2")
 		read(api.LogQuery{Limit: -1}).refused(t, api.Invalid, "from 1 to")
 	}

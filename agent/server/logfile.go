@@ -28,10 +28,13 @@ type logRequest struct {
 	Run   uint64       `json:"run"` // its Seq
 	Token dag.Token    `json:"token"`
 	Query api.LogQuery `json:"query"`
+	// Joined travels in the URL, where an agent that does not know it ignores it.
+	Joined bool `json:"-"`
 }
 
 type logAnswer struct {
 	Lines   []api.LogLine `json:"lines,omitempty"`
+	AtEnd   bool          `json:"at_end,omitempty"`  // nothing follows as yet; only if joined
 	Missing bool          `json:"missing,omitempty"` // there is no file, as when nothing was written
 	// BudgetReached comes with Missing; see worker.BudgetReached.
 	BudgetReached time.Time `json:"budget_reached,omitzero"`
@@ -53,9 +56,17 @@ func (s *Server) readLog(ctx context.Context, req logRequest) (logAnswer, error)
 			return len(lines) > 0, err
 		})
 	}
-	answer := logAnswer{Lines: make([]api.LogLine, len(lines))}
-	for i, l := range lines {
-		answer.Lines[i] = api.LogLine{Pos: l.Pos, End: l.End, Time: l.Time, Stream: string(l.Stream), Text: l.Text}
+	var answer logAnswer
+	for _, l := range lines {
+		if last := len(answer.Lines) - 1; req.Joined && last >= 0 && continues(&answer.Lines[last], l) {
+			answer.Lines[last].End, answer.Lines[last].Text = l.End, append(answer.Lines[last].Text, l.Text...)
+		} else {
+			answer.Lines = append(answer.Lines, api.LogLine{Pos: l.Pos, End: l.End, Time: l.Time, Stream: string(l.Stream), Text: l.Text})
+		}
+	}
+	if req.Joined && len(lines) > 0 && err == nil {
+		next, err := log.After(lines[len(lines)-1].End, 1)
+		answer.AtEnd = err == nil && len(next) == 0
 	}
 	if len(lines) == 0 {
 		_, statErr := os.Stat(path)
@@ -64,6 +75,11 @@ func (s *Server) readLog(ctx context.Context, req logRequest) (logAnswer, error)
 		}
 	}
 	return answer, err
+}
+
+// continues reports whether a line was written in one go with those before it.
+func continues(before *api.LogLine, l tasklog.Line) bool {
+	return l.Stream != tasklog.Note && before.Stream == string(l.Stream) && before.Time.Equal(l.Time)
 }
 
 func readLines(ctx context.Context, log *tasklog.Reader, q api.LogQuery) ([]tasklog.Line, error) {
@@ -88,6 +104,7 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
+	req.Joined = r.URL.Query().Has("joined")
 	ctx, done := s.whileOpen(r.Context())
 	defer done()
 	out := http.NewResponseController(w)
@@ -107,7 +124,11 @@ func (s *Server) askForLog(ctx context.Context, at located, req logRequest) (log
 	if at.lost {
 		patience, trouble = lostPatience, "is lost"
 	}
-	answer, err := askPeer[logAnswer](ctx, s.cfg.Cluster, at.agent, peerLogPath, req, patience)
+	path := peerLogPath
+	if req.Joined {
+		path += "?joined"
+	}
+	answer, err := askPeer[logAnswer](ctx, s.cfg.Cluster, at.agent, path, req, patience)
 	if answer.Failure != "" {
 		trouble, err = "cannot send it", errors.New(answer.Failure)
 	}

@@ -60,7 +60,7 @@ func (s *Server) routes() []route {
 		{"POST /v1/runs/{run}/stop", operator, ofName, serve(s.stop), "Stop a run, a task or a backfill"},
 		{"POST /v1/runs/{run}/rerun", operator, ofName, serve(s.rerun), "Redo tasks of a run"},
 		{"POST /v1/runs/{run}/mark", operator, ofName, serve(s.mark), "Declare the outcome of a task"},
-		{"POST /v1/log", viewer, ofBody, read(s, s.log).lasting(), "Read or follow the log of an attempt"},
+		{"POST /v1/log", viewer, ofBody, read(s, s.log).with("joined").lasting(), "Read or follow the log of an attempt"},
 		{"GET /v1/usage", viewer, filtered, read(s, s.usage).with("limit"), "List the tasks that log the most"},
 		{"POST /v1/why", viewer, ofBody, read(s, s.why), "Explain why something ran, did not run or waits"},
 		{"GET /v1/events", viewer, filtered, stream[api.Event](s.streamEvents).atOnce(128), "Follow changes, one JSON object a line"},

@@ -105,7 +105,7 @@ func (r *logReader) read(ctx context.Context, follow bool) (api.LogPage, error) 
 	}
 	q := r.query
 	q.Wait, q.Limit = follow, api.MaxPage
-	page, err := r.printer.client.Log(ctx, q)
+	page, err := r.printer.client.JoinedLog(ctx, q)
 	if err != nil || page.Unavailable != "" {
 		return page, err
 	}
@@ -113,7 +113,7 @@ func (r *logReader) read(ctx context.Context, follow bool) (api.LogPage, error) 
 		r.take(line)
 		r.query.Pos = line.End
 	}
-	r.complete = page.Ended && len(page.Lines) == 0
+	r.complete = page.Last || page.Ended && len(page.Lines) == 0
 	return page, nil
 }
 
@@ -145,14 +145,20 @@ func (r *logReader) seekTail(ctx context.Context) (api.LogPage, error) {
 
 func hasNewline(line api.LogLine) bool { return bytes.HasSuffix(line.Text, []byte("\n")) }
 
-// take prints a piece of a line, or holds it until the line is whole if the
-// printer works by lines.
-func (r *logReader) take(piece api.LogLine) {
-	const longest = 2 << 20
+// take prints some output as it is, unless the printer works by lines.
+func (r *logReader) take(output api.LogLine) {
 	if r.printer.exact() {
-		r.printer.print(r, piece)
+		r.printer.print(r, output)
 		return
 	}
+	for output.Text = range bytes.Lines(output.Text) {
+		r.takePiece(output)
+	}
+}
+
+// takePiece holds a piece of a line until the line is whole.
+func (r *logReader) takePiece(piece api.LogLine) {
+	const longest = 2 << 20
 	if i := slices.IndexFunc(r.unended, func(l api.LogLine) bool { return l.Stream == piece.Stream }); i >= 0 {
 		piece.Time, piece.Text = r.unended[i].Time, append(r.unended[i].Text, piece.Text...)
 		r.unended = slices.Delete(r.unended, i, i+1)
