@@ -106,12 +106,8 @@ func call[Out, In any](ctx context.Context, c *Client, method, path string, in I
 		return out, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(body)
-	if err != nil {
-		return out, err
-	}
 	// encoding/json takes twice as long: 130 ms for a list of 5,000 workflows.
-	err = jsonv2.Unmarshal(data, &out, jsonv1.FormatDurationAsNano(true))
+	err = jsonv2.UnmarshalRead(body, &out, jsonv1.FormatDurationAsNano(true))
 	return out, err
 }
 

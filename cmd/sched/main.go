@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,6 +136,10 @@ type action func(ctx context.Context, args []string) error
 // local makes the body of a command that needs no agent.
 func (a *app) local(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		// These stay for long, where memory counts for more.
+		if !slices.Contains([]string{"agent", "run", "tui"}, cmd.Name()) {
+			collectLate()
+		}
 		a.started = true
 		return do(cmd.Context(), args)
 	}

@@ -2,9 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"example.com/sched/agent/api"
@@ -45,11 +46,11 @@ func (a *app) runsCommand() *cobra.Command {
 // historyRow is written in JSON as the run or the gap itself.
 type historyRow api.Entry
 
-func (r historyRow) MarshalJSON() ([]byte, error) {
+func (r historyRow) MarshalJSONTo(out *jsontext.Encoder) error {
 	if r.Run != nil {
-		return json.Marshal(r.Run)
+		return json.MarshalEncode(out, r.Run)
 	}
-	return json.Marshal(r.Gap)
+	return json.MarshalEncode(out, r.Gap)
 }
 
 func (a *app) history(ctx context.Context, q api.HistoryQuery, limit int) ([]historyRow, error) {

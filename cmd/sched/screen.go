@@ -2,13 +2,15 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
@@ -88,12 +90,14 @@ func (s *screen) setLive(text string) {
 }
 
 // put leaves errors in the buffers, from which flush returns them.
-func (s *screen) put(to *stream, text string) {
+func (s *screen) put(to *stream, text string) { _, _ = s.turnTo(to).WriteString(text) }
+
+func (s *screen) turnTo(to *stream) *bufio.Writer {
 	if to != s.last {
 		_ = s.last.buffer.Flush()
 		s.last = to
 	}
-	_, _ = to.buffer.WriteString(text)
+	return to.buffer
 }
 
 func (s *screen) erase() {
@@ -133,7 +137,10 @@ func (w *stream) print(text string) {
 }
 
 func (w *stream) Write(p []byte) (int, error) {
-	w.print(string(p))
+	w.screen.mu.Lock()
+	defer w.screen.mu.Unlock()
+	w.screen.erase()
+	_, _ = w.screen.turnTo(w).Write(p) // flush returns the error
 	return len(p), nil
 }
 
@@ -219,10 +226,11 @@ func took(start, end *time.Time) string {
 }
 
 func printJSON[T any](w *stream, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	if err := json.MarshalWrite(w, value, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.WithIndent("  ")); err != nil {
+		return err
+	}
+	w.line("")
+	return nil
 }
 
 // orEmpty makes a list that JSON writes as [] and never as null.

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/sched/tui/words"
 )
@@ -39,31 +42,43 @@ func (t *table) print(w *stream) {
 	widths, lastUsed := make([]int, last), false
 	for n, row := range t.rows {
 		for i := range widths {
-			widths[i] = max(widths[i], cells.StringWidth(row[i].text))
+			widths[i] = max(widths[i], widthOf(row[i].text))
 		}
 		lastUsed = lastUsed || n > 0 && row[last].text != ""
 	}
-	room := w.width()
+	columns := w.width()
+	room := columns
 	for _, width := range widths {
 		room -= width + gap
 	}
+	var line []byte
 	for _, row := range t.rows {
-		var line strings.Builder
+		line = line[:0]
 		for i, width := range widths {
 			// An empty cell would shift the fields that awk or cut see.
 			text := cmp.Or(row[i].text, "-")
-			line.WriteString(w.paint(row[i].colour, text))
-			line.WriteString(strings.Repeat(" ", width+gap-cells.StringWidth(text)))
+			line = append(line, w.paint(row[i].colour, text)...)
+			line = append(line, strings.Repeat(" ", width+gap-widthOf(text))...)
 		}
 		switch note := row[last]; {
 		case !lastUsed:
 		case w.terminal && room >= narrowest:
-			line.WriteString(w.paint(note.colour, strings.Join(wrap(note.text, room), "\n"+strings.Repeat(" ", w.width()-room))))
+			line = append(line, w.paint(note.colour, strings.Join(wrap(note.text, room), "\n"+strings.Repeat(" ", columns-room)))...)
 		default:
-			line.WriteString(w.paint(note.colour, note.text))
+			line = append(line, w.paint(note.colour, note.text)...)
 		}
-		w.line(strings.TrimRight(line.String(), " "))
+		_, _ = w.Write(append(bytes.TrimRight(line, " "), '\n')) // flush returns the error
 	}
+}
+
+// widthOf measures text that has no control characters.
+func widthOf(text string) int {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return cells.StringWidth(text)
+		}
+	}
+	return len(text)
 }
 
 // wrap breaks text at spaces. A word that is wider than width stays whole.
@@ -82,7 +97,7 @@ func wrap(text string, width int) []string {
 // field writes one line of a record, unless its value is empty.
 func (w *stream) field(name, value string) {
 	if value != "" {
-		w.line("  " + w.paint(dim, cells.FillRight(name, 10)) + " " + words.Clean(value))
+		w.line("  " + w.paint(dim, fmt.Sprintf("%-10s", name)) + " " + words.Clean(value))
 	}
 }
 
