@@ -152,8 +152,9 @@ type snapshot struct {
 	fsm *fsm
 }
 
+// Persist does not hold up a stop, since the log has all that the snapshot would.
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	size, err := s.WriteForRestart(sink)
+	size, err := s.WriteForRestart(s.fsm.store.ctx, sink)
 	if err == nil {
 		s.fsm.size.Store(uint64(size))
 	}

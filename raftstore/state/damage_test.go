@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -95,7 +97,7 @@ func TestDamageEntersNoSnapshot(t *testing.T) {
 	s.spoilRuns()
 	snapshot, err := s.m.Snapshot()
 	must(t, err)
-	if _, err := snapshot.writeImage(&bytes.Buffer{}); err == nil {
+	if _, err := snapshot.writeImage(t.Context(), &bytes.Buffer{}); err == nil {
 		t.Error("a damaged file was copied")
 	}
 	snapshot.Release()
@@ -107,12 +109,27 @@ func TestAnImageRestoresTheSameState(t *testing.T) {
 	snapshot, err := s.m.Snapshot()
 	must(t, err)
 	var image bytes.Buffer
-	_, err = snapshot.writeImage(&image)
+	_, err = snapshot.writeImage(t.Context(), &image)
 	snapshot.Release()
 	must(t, err)
 	replica := newMachine(t)
 	must(t, replica.Restore(&image))
 	expect(t, "digest", digest(t, replica), digest(t, s.m))
+}
+
+func TestWritingASnapshotEndsWithItsContext(t *testing.T) {
+	s, rebuilds := recorded(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	snapshot, err := s.m.Snapshot()
+	must(t, err)
+	var written bytes.Buffer
+	_, asRecords := snapshot.WriteForRestart(ctx, &written)
+	_, asImage := snapshot.writeImage(ctx, &written)
+	snapshot.Release()
+	expect(t, "cancelled", errors.Is(asRecords, context.Canceled) && errors.Is(asImage, context.Canceled), true)
+	expect(t, "bytes", written.Len(), 0)
+	expect(t, "rebuilds", *rebuilds, 0)
 }
 
 func TestAFileThatCannotGrowLosesNothing(t *testing.T) {

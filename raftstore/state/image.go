@@ -1,6 +1,7 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -14,17 +15,30 @@ const imageBytes = 64 << 20
 
 // WriteForRestart writes the snapshot in the form that Restore reads soonest: a
 // large state as a copy of its file. Unlike that of WriteTo, this form has no
-// end mark, so it needs a checksum around it.
-func (s *Snapshot) WriteForRestart(w io.Writer) (int64, error) {
+// end mark, so it needs a checksum around it. It gives up when ctx ends.
+func (s *Snapshot) WriteForRestart(ctx context.Context, w io.Writer) (int64, error) {
+	w = untilDone{ctx, w}
 	size := s.tx.Size()
 	if size < imageBytes || int64(s.tx.DB().Stats().FreeAlloc) > size/2 {
 		return s.WriteTo(w)
 	}
-	return s.writeImage(w)
+	return s.writeImage(ctx, w)
 }
 
-func (s *Snapshot) writeImage(w io.Writer) (int64, error) {
-	if err := s.each(func(record) error { return nil }); err != nil {
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
+}
+
+func (s *Snapshot) writeImage(ctx context.Context, w io.Writer) (int64, error) {
+	if err := s.each(func(record) error { return ctx.Err() }); err != nil {
 		return 0, err
 	}
 	head, err := w.Write(append(Encode(&s.Format), Encode(&record{Bucket: imageMark})...))
