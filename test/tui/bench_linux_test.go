@@ -1,215 +1,157 @@
 package tui_test
 
 import (
-	"bytes"
 	"fmt"
-	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/sched/agent/api"
 	"example.com/sched/dag"
 	"example.com/sched/test/harness"
+	"example.com/sched/tui/words"
 )
 
-const workflows, runsEach, failing, tasks = 5000, 20, 25, 1000
+// BenchmarkViews measures the UI at 160x50. Run it with -benchtime 1x.
+func BenchmarkViews(b *testing.B) {
+	b.Run("small", small.bench)
+	b.Run("large", large.bench)
+}
 
-// populate gives an agent a large history. Most runs skip their task, which
-// saves the time of 100,000 processes and leaves records of the same kind.
-func populate(b *testing.B, a *harness.Agent) {
-	var yaml strings.Builder
-	hour := (time.Now().UTC().Hour() + 12) % 24
-	for i := range workflows {
-		fmt.Fprintf(&yaml, "name: flow-%04d\nschedule: %d %d * * *\ntimezone: UTC\noverlap: allow\nparams: {fail: %t}\n"+
-			"if: params.fail == 'true'\ncommand: echo no route to host; exit 1\n---\n", i, i%60, hour, i%(workflows/failing) == 7)
+func (s size) bench(b *testing.B) {
+	a := harness.Start(b, "a")
+	s.populate(b, a)
+	syscall.Sync() // or commits would wait for the large log to reach the disk
+	s.timeViews(b, a)
+}
+
+// sample reports the median of some times, and of enough of them the 95th percentile.
+func sample(b *testing.B, name string, count int, once func(i int) time.Duration) {
+	times := make([]time.Duration, count)
+	for i := range times {
+		times[i] = once(i)
 	}
-	yaml.WriteString("name: talker\nmax_log: 2g\ncommand: echo the first line; " +
-		"seq -f 'GET /orders/%08.0f 200 in 12 ms, from the cache of the eastern warehouse' 14400000; echo the last line\n---\n")
-	yaml.WriteString("name: wide\ntasks:\n- {id: t0, command: 'true'}\n")
-	random := rand.New(rand.NewPCG(1, 1))
-	for i := 1; i < tasks; i++ {
-		const layer = 37
-		before := func() int { return max((i-1)/layer*layer-random.IntN(layer), 0) }
-		deps := slices.Compact([]string{fmt.Sprint("t", before()), fmt.Sprint("t", before())})
-		fmt.Fprintf(&yaml, "- {id: t%d, depends_on: [%s], command: 'echo task %d; exit %d'}\n", i, strings.Join(deps, ","), i, i/(tasks-1))
+	slices.Sort(times)
+	b.ReportMetric(times[count/2].Seconds()*1000, name+"-ms")
+	if count >= 20 {
+		b.ReportMetric(times[count*95/100].Seconds()*1000, name+"-p95-ms")
 	}
-	a.Apply("all", yaml.String())
-	var triggers errgroup.Group
-	triggers.SetLimit(16)
-	for i := range workflows * runsEach {
-		triggers.Go(func() error {
-			_, err := a.Client.Trigger(b.Context(), fmt.Sprintf("flow-%04d", i%workflows), api.TriggerRequest{})
-			return err
+	b.ReportMetric(0, "ns/op")
+}
+
+// view is how to get to a view, and what shows that it has loaded.
+type view struct {
+	name, from, open, shows string
+	// keys, pressed in turn, each change the screen.
+	keys []string
+}
+
+var downUp, upDown = []string{"j", "k"}, []string{"k", "j"}
+
+var views = []view{
+	{"list", "4", "1", "flow-0007", downUp},
+	{"filter", "1", "/", "/", []string{"7", "\x7f"}},
+	{"marked", "1", "*", "marked", downUp},
+	{"jump", "1", ":", "Jump", []string{"f", "\x7f"}},
+	{"help", "1", "?", "Keys", nil},
+	{"why", "1", "w", "sched rerun", nil},
+	{"running", "1", "2", "line@", downUp},
+	{"upcoming", "1", "3", "UTC", downUp},
+	{"agents", "1", "4", "alive", nil},
+	{"pools", "1", "5", "closed", nil},
+	{"alerts", "1", "6", "no channel", nil},
+	{"audit", "1", "A", "ACTION", downUp},
+	{"runs", ":grid", "\r", "@60", downUp},
+	{"grid", ":grid\r", "\t", "t9", downUp},
+	{"backfills", ":grid\r\t", "\t", "No backfills", nil},
+	{"state", ":grid\r\t\t", "\t", "a value", downUp},
+	{"definition", ":dense\r", "d", "applied", downUp},
+	{"graph", ":wide@1", "\r", "▏", upDown},
+	{"timeline", ":wide@1\r", "\t", "critical path", upDown},
+	{"dense-graph", ":dense@1", "\r", "t0", downUp},
+	{"dense-timeline", ":dense@1\r", "\t", "AGENT", downUp},
+	{"copies-graph", ":copies@1", "\r", " ready", nil},
+	{"copies", ":copies@1\r", "\r", "AGENT", downUp},
+	{"log", ":talker\r", "l", "the last line", []string{"\x1b[5~"}},
+}
+
+// time measures from the key that opens the view until it shows, and from a key to its frame.
+func (v view) time(b *testing.B, a *harness.Agent) {
+	var t *terminal
+	sample(b, "open", 3, func(i int) time.Duration {
+		if i > 0 {
+			t.close()
+		}
+		t = startLoaded(b, a)
+		t.send(v.from)
+		return t.press(v.open, v.shows)
+	})
+	if v.keys != nil {
+		sample(b, "key", 20, func(i int) time.Duration { return t.press(v.keys[i%len(v.keys)], "") })
+	}
+	b.ReportMetric(t.peakMiB(), "peak-MiB")
+}
+
+func labelled(glyph, task string) string { return glyph + " " + task }
+
+func (s size) timeViews(b *testing.B, a *harness.Agent) {
+	b.Run("start", func(b *testing.B) {
+		sample(b, "first-screen", 21, func(int) time.Duration {
+			start := time.Now()
+			t := startTerminal(b, a)
+			defer t.close()
+			t.await("flow-0007")
+			return time.Since(start)
+		})
+	})
+	for _, v := range views {
+		b.Run(v.name, func(b *testing.B) { v.time(b, a) })
+	}
+	b.Run("change-list", func(b *testing.B) {
+		t := startLoaded(b, a)
+		sample(b, "change", 40, func(i int) time.Duration {
+			if i%2 == 0 {
+				return t.timed(func() error { return a.Client.Pause(b.Context(), "flow-0007") }, "paused")
+			}
+			return t.timed(func() error { return a.Client.Resume(b.Context(), "flow-0007", api.ResumeRequest{}) }, "in 1")
+		})
+	})
+	for _, c := range []struct {
+		name, keys, run string
+		task            int
+		shows           func(glyph, task string) string
+	}{
+		{"graph", ":wide@1\r", "wide@1", s.tasks - 1, labelled},
+		{"dense-graph", ":dense@1\r", "dense@1", 10*s.tasks - 1, labelled},
+		{"dense-timeline", ":dense@1\r\t", "dense@1", 10*s.tasks - 1, labelled},
+		{"grid", ":grid\r\t", "grid@60", s.tasks - 1, func(glyph, _ string) string { return "[" + glyph + "]" }},
+	} {
+		b.Run("change-"+c.name, func(b *testing.B) {
+			t, task := startLoaded(b, a), fmt.Sprint("t", c.task)
+			t.press(c.keys+"/"+task+"\r", "/"+task+" ")
+			mark := func(state dag.State) error {
+				_, err := a.Client.Mark(b.Context(), c.run, api.MarkRequest{Task: task, State: state})
+				return err
+			}
+			_ = mark(dag.Skipped) // it may be so already
+			sample(b, "change", 20, func(i int) time.Duration {
+				state := []dag.State{dag.Success, dag.Skipped}[i%2]
+				return t.timed(func() error { return mark(state) }, c.shows(words.Glyph(state), task))
+			})
 		})
 	}
-	if err := triggers.Wait(); err != nil {
-		b.Fatal(err)
-	}
-	a.Sched("trigger", "talker", "--wait")
-	a.Try("trigger", "wide", "--wait")
-}
-
-// terminal is the UI on a bare pseudo-terminal, which adds no delay of its own.
-type terminal struct {
-	b      *testing.B
-	cmd    *exec.Cmd
-	tty    *os.File
-	output chan []byte
-}
-
-func startTerminal(b *testing.B, a *harness.Agent) *terminal {
-	t := &terminal{b: b, cmd: a.Command("tui"), output: make(chan []byte, 1024)}
-	t.cmd.Env = append(t.cmd.Env, "TERM=xterm-256color", "NO_COLOR=")
-	var err error
-	if t.tty, err = pty.StartWithSize(t.cmd, &pty.Winsize{Rows: 50, Cols: 160}); err != nil {
-		b.Fatal(err)
-	}
-	go func() {
-		defer close(t.output)
-		for buffer := make([]byte, 64<<10); ; {
-			n, err := t.tty.Read(buffer)
-			if err != nil {
-				return
-			}
-			t.output <- bytes.Clone(buffer[:n])
-		}
-	}()
-	b.Cleanup(t.close)
-	return t
-}
-
-func (t *terminal) close() {
-	_ = t.cmd.Process.Kill() // it may be closed already
-	for range t.output {
-	}
-	_, _ = t.cmd.Wait(), t.tty.Close()
-}
-
-// await reads until text has been drawn; with none, until anything has.
-func (t *terminal) await(text string) {
-	var drawn []byte
-	for deadline := time.After(harness.Patience); len(drawn) == 0 || !bytes.Contains(drawn, []byte(text)); {
-		select {
-		case more, ok := <-t.output:
-			if drawn = append(drawn, more...); !ok {
-				t.b.Fatalf("the UI ended with %q", drawn)
-			}
-		case <-deadline:
-			t.b.Fatalf("%q is not in %q", text, drawn)
-		}
-	}
-}
-
-// timed lets the screen come to rest, and returns how long after act it shows text.
-func (t *terminal) timed(act func() error, text string) time.Duration {
-	for quiet := false; !quiet; {
-		select {
-		case _, open := <-t.output:
-			quiet = !open
-		case <-time.After(40*time.Millisecond + rand.N(10*time.Millisecond)):
-			quiet = true
-		}
-	}
-	start := time.Now()
-	if err := act(); err != nil {
-		t.b.Fatal(err)
-	}
-	t.await(text)
-	return time.Since(start)
-}
-
-func (t *terminal) press(keys, text string) time.Duration {
-	return t.timed(func() error { _, err := t.tty.WriteString(keys); return err }, text)
-}
-
-// cpu is the time that all threads have spent running.
-func (t *terminal) cpu() (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", t.cmd.Process.Pid))
-	for _, path := range threads {
-		total += time.Duration(t.number(path, ""))
-	}
-	return total
-}
-
-// number reads what follows a label in a file.
-func (t *terminal) number(path, label string) (n float64) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		_, after, _ := strings.Cut(string(data), label)
-		_, err = fmt.Sscan(after, &n)
-	}
-	if err != nil {
-		t.b.Fatal(err)
-	}
-	return n
-}
-
-// BenchmarkLarge measures the UI at 160x50 on an agent with 5,000 workflows,
-// 100,000 runs, a graph of 1,000 tasks and a log of 1 GiB. Run it with -benchtime 1x.
-func BenchmarkLarge(b *testing.B) {
-	a := harness.Start(b, "a")
-	populate(b, a)
-	measure := func(name string, count int, once func(i int) time.Duration) {
-		times := make([]time.Duration, count)
-		for i := range times {
-			times[i] = once(i)
-		}
-		slices.Sort(times)
-		b.ReportMetric(times[count/2].Seconds()*1000, name+"-ms")
-		if count >= 20 {
-			b.ReportMetric(times[count*95/100].Seconds()*1000, name+"-p95-ms")
-		}
-	}
-	measure("first-screen", 21, func(int) time.Duration {
-		start := time.Now()
-		t := startTerminal(b, a)
-		defer t.close()
-		t.await("flow-0007")
-		return time.Since(start)
+	b.Run("search-log", func(b *testing.B) {
+		t := startLoaded(b, a)
+		t.press(":talker\rl", "the last line")
+		sample(b, "search", 1, func(int) time.Duration { return t.press("/the first\r", "/orders/00000001") })
 	})
-
-	t := startTerminal(b, a)
-	t.await("flow-0007")
-	measure("change-list", 40, func(i int) time.Duration {
-		if i%2 == 0 {
-			return t.timed(func() error { return a.Client.Pause(b.Context(), "flow-0007") }, "paused")
-		}
-		return t.timed(func() error { return a.Client.Resume(b.Context(), "flow-0007", api.ResumeRequest{}) }, "in 1")
+	b.Run("idle", func(b *testing.B) {
+		const idle = 10 * time.Second
+		t := startLoaded(b, a)
+		before := t.cpu()
+		time.Sleep(idle)
+		b.ReportMetric(100*float64(t.cpu()-before)/float64(idle), "cpu-%")
+		b.ReportMetric(0, "ns/op")
 	})
-	measure("key-list", 100, func(int) time.Duration { return t.press("j", "") })
-
-	measure("open-graph", 1, func(int) time.Duration { return t.press(":wide@1\r", "task 999") })
-	measure("change-graph", 40, func(i int) time.Duration {
-		state := []dag.State{dag.Skipped, dag.Success}[i%2]
-		return t.timed(func() error {
-			_, err := a.Client.Mark(b.Context(), "wide@1", api.MarkRequest{Task: "t999", State: state})
-			return err
-		}, []string{"- t999", "✓ t999"}[i%2])
-	})
-	measure("key-graph", 100, func(int) time.Duration { return t.press("k", "") })
-	t.press("\t", "critical path")
-	measure("key-timeline", 100, func(int) time.Duration { return t.press("k", "") })
-
-	t.press(":talker\r", "[Runs]")
-	measure("open-log", 1, func(int) time.Duration { return t.press("l", "the last line") })
-	measure("search-log", 1, func(int) time.Duration { return t.press("/the first\r", "/orders/00000001") })
-	t.press("G", "the last line")
-	measure("key-log", 100, func(int) time.Duration { return t.press("\x1b[5~", "") })
-
-	t.press("1", "WORKFLOW")
-	const idle = 10 * time.Second
-	before := t.cpu()
-	time.Sleep(idle)
-	b.ReportMetric(100*float64(t.cpu()-before)/float64(idle), "idle-cpu-%")
-	b.ReportMetric(t.number(fmt.Sprintf("/proc/%d/status", t.cmd.Process.Pid), "VmHWM:")/1024, "peak-MiB")
-	b.ReportMetric(t.number("/proc/loadavg", ""), "load")
-	b.ReportMetric(0, "ns/op")
 }
