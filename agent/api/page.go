@@ -8,16 +8,18 @@ import (
 
 // WorkflowQuery selects workflows. The zero value selects all.
 type WorkflowQuery struct {
-	After  string // only names that sort after this one
-	Prefix string // only names that start so
-	Limit  int
+	After     string // only names that sort after this one
+	Prefix    string // only names that start so
+	Attention bool   // only those that a person should look at
+	Limit     int
 	// Brief leaves out Recent, which is most of a row.
 	Brief bool
 }
 
 // SomeWorkflows lists workflows by name.
 func (c *Client) SomeWorkflows(ctx context.Context, q WorkflowQuery) ([]Workflow, error) {
-	query := url.Values{"after": {q.After}, "prefix": {q.Prefix}, "limit": {strconv.Itoa(q.Limit)}, "brief": {strconv.FormatBool(q.Brief)}}
+	query := url.Values{"after": {q.After}, "prefix": {q.Prefix}, "limit": {strconv.Itoa(q.Limit)},
+		"attention": {strconv.FormatBool(q.Attention)}, "brief": {strconv.FormatBool(q.Brief)}}
 	return get[[]Workflow](ctx, c, "/workflows?"+query.Encode())
 }
 

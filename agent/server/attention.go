@@ -65,6 +65,15 @@ func (v *view) attention(w *state.Workflow, t *timetable) string {
 	return ""
 }
 
+func (s *Server) needingAttention(names []string) (found []string, err error) {
+	err = s.visit(names, func(v *view, w *state.Workflow) {
+		if !w.Deleted && v.attention(w, v.timetable(w.Name)) != "" {
+			found = append(found, w.Name)
+		}
+	})
+	return found, err
+}
+
 // stuckRun returns a run of a workflow that cannot go on by itself, or nil.
 func (v *view) stuckRun(w *state.Workflow) *run.Run {
 	if w.Running() == 0 {

@@ -60,7 +60,7 @@ func option(name string) parameter {
 	switch name {
 	case "version", "count", "since", "limit":
 		p.Schema.Type = "integer"
-	case "brief", "joined":
+	case "attention", "brief", "joined":
 		p.Schema.Type = "boolean"
 	case "namespace":
 		p.Description = "The namespace of names without one. It also narrows a list."

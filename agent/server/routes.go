@@ -39,7 +39,7 @@ const (
 func (s *Server) routes() []route {
 	const viewer, operator, admin = access.Viewer, access.Operator, access.Admin
 	return []route{
-		{"GET /v1/workflows", viewer, filtered, read(s, s.workflows).with("after", "prefix", "limit", "brief"), "List the workflows"},
+		{"GET /v1/workflows", viewer, filtered, read(s, s.workflows).with("after", "prefix", "attention", "limit", "brief"), "List the workflows"},
 		{"GET /v1/workflows/{name}", viewer, ofName, read(s, s.definition).with("version"), "Get a workflow as it was applied"},
 		{"DELETE /v1/workflows/{name}", admin, ofName, serve(s.deleteWorkflow), "Delete a workflow, keeping its history and state"},
 		{"POST /v1/workflows/{name}/pause", operator, ofName, serve(s.pause), "Pause a workflow"},

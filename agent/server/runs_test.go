@@ -221,4 +221,10 @@ func TestPartsOfLargeAnswers(t *testing.T) {
 		rows := got(r.SomeWorkflows(r.ctx, api.WorkflowQuery{Prefix: "b", After: "ba", Brief: brief})).ok(t)
 		equal(t, "rows", fmt.Sprintln(len(rows), rows[0].Latest.ID, len(rows[0].Recent)), fmt.Sprintln(2, id, outcomes))
 	}
+
+	r.apply("bd", "command: 'false'")
+	r.finish(r.trigger("bd"), dag.Failed)
+	if rows := got(r.SomeWorkflows(r.ctx, api.WorkflowQuery{Attention: true, Limit: 1})).ok(t); len(rows) != 1 || rows[0].Name != "bd" {
+		t.Errorf("those that need attention are %+v", rows)
+	}
 }

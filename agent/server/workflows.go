@@ -70,8 +70,17 @@ func (s *Server) workflows(c *call, _ none) ([]api.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
+	troubled, err := c.truth("attention")
+	if err != nil {
+		return nil, err
+	}
 	after, prefix := c.URL.Query().Get("after"), c.URL.Query().Get("prefix")
 	names = slices.DeleteFunc(c.visible(names), func(name string) bool { return name <= after || !strings.HasPrefix(name, prefix) })
+	if troubled {
+		if names, err = s.needingAttention(names); err != nil {
+			return nil, err
+		}
+	}
 	names = names[:min(len(names), cmp.Or(limit, len(names)))]
 	row := (*view).row
 	if brief {
