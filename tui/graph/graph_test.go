@@ -145,11 +145,26 @@ func TestWalking(t *testing.T) {
 }
 
 func BenchmarkLayoutAndWindow(b *testing.B) {
-	wide, deep := make([]Node, 1000), make([]Node, 1000)
-	for i := 1; i < 1000; i++ {
-		wide[i], deep[i] = Node{fmt.Sprint("t", i), []int{0}}, Node{fmt.Sprint("t", i), []int{i - 1}}
+	const size = 10_000
+	dice := rand.New(rand.NewPCG(3, 0))
+	shaped := func(deps func(i int) []int) []Node {
+		nodes := make([]Node, size)
+		for i := 1; i < size; i++ {
+			nodes[i] = Node{fmt.Sprint("t", i), deps(i)}
+		}
+		return nodes
 	}
-	for name, nodes := range map[string][]Node{"wide": wide, "deep": deep, "random": random(rand.New(rand.NewPCG(3, 0)), 1000, 4)} {
+	chain := func(i int) []int { return []int{i - 1} }
+	gathered := shaped(chain)
+	for i := range size - 2 {
+		gathered[size-1].Deps = append(gathered[size-1].Deps, i)
+	}
+	for name, nodes := range map[string][]Node{
+		"wide": shaped(func(int) []int { return []int{0} }), "deep": shaped(chain), "gathered": gathered,
+		"tree":   shaped(func(i int) []int { return []int{(i - 1) / 2} }),
+		"random": shaped(func(i int) []int { return []int{dice.IntN(i), dice.IntN(i), dice.IntN(i)} }),
+		"ladder": shaped(func(i int) []int { return []int{i - 1, i / 2} }),
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				Layout(nodes).Window(Rect{0, 0, 200, 50}, nil, nil)

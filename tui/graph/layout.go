@@ -69,9 +69,7 @@ func Layout(nodes []Node) *Drawing {
 	}
 	splits, merges := make([][]*bus, len(r.layers)), make([][]*bus, len(r.layers))
 	for l := 1; l < len(r.layers); l++ {
-		r.number()
 		splits[l] = r.split(groups[l])
-		r.number()
 		merges[l] = r.merge(groups[l])
 		for _, i := range r.layers[l-1] {
 			if len(r.boxes[i].next) == 0 {
@@ -149,6 +147,9 @@ func (r *router) group(layer []int) []*group {
 // split gives each group a wire of its own from each of its dependencies. A
 // group with one dependency needs nothing more, and is placed.
 func (r *router) split(groups []*group) []*bus {
+	if len(groups) > 1 { // numbering visits every row, and one group needs no order
+		r.number()
+	}
 	for _, g := range groups {
 		for _, dep := range g.deps {
 			g.height += float64(r.loose[dep].row.y)
@@ -195,6 +196,9 @@ func (r *router) split(groups []*group) []*bus {
 
 // merge places the groups that have several dependencies.
 func (r *router) merge(groups []*group) []*bus {
+	if slices.ContainsFunc(groups, func(g *group) bool { return len(g.feeds) > 0 }) {
+		r.number()
+	}
 	var buses []*bus
 	for _, g := range groups {
 		if len(g.feeds) > 0 {
