@@ -76,7 +76,7 @@ func (a *app) actions() []binding {
 	}
 	var workflows []string
 	var live, ended, runs, paused bool
-	seen := map[string]bool{}
+	seen := make(map[string]bool, len(list))
 	for _, s := range list {
 		if w := a.catalog.byName[s.workflow]; w != nil && !seen[s.workflow] {
 			paused = w.Paused && (paused || len(workflows) == 0)
