@@ -140,7 +140,7 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmd = a.next
 	case tea.KeyMsg:
 		for _, key := range separate(msg) {
-			if name := key.String(); name == "ctrl+c" || a.awaited() && (name == "esc" || name == "q" && a.dialog == nil) {
+			if name := key.String(); name == "ctrl+c" || a.abandons(name) {
 				a.held = nil
 				a.press(key)
 			} else {
@@ -163,8 +163,17 @@ func (a *app) awaited() bool {
 	if w, ok := a.dialog.(*waiting); ok {
 		return w.keepKeys
 	}
+	if a.catalog.partial && a.lost == nil {
+		return true
+	}
 	source := a.view().source()
 	return a.dialog == nil && source.busy && !source.loaded && source.err == nil
+}
+
+// abandons reports whether a key gives up on the screen that is on its way. Keys
+// typed while the UI starts are all kept.
+func (a *app) abandons(key string) bool {
+	return a.awaited() && !a.catalog.partial && (key == "esc" || key == "q" && a.dialog == nil)
 }
 
 func (a *app) release() {

@@ -87,7 +87,7 @@ func cannedHistory(q api.HistoryQuery) (entries []api.Entry) {
 			d.ScheduledFor, d.StartedAt, d.FinishedAt = *at(start), at(start), at(start+250-15*n)
 			d.Tasks[4].State, d.Tasks[5].State = dag.Success, dag.Success
 		}
-		e := api.Entry{Run: &d.Run}
+		e := api.Entry{Run: &d.Run, Seq: uint64(12 - n)}
 		for _, t := range d.Tasks {
 			e.Tasks = append(e.Tasks, api.TaskState{ID: t.ID, State: t.State})
 		}
@@ -136,6 +136,11 @@ func always[Out any](out Out) http.HandlerFunc { return answer(func(struct{}) Ou
 
 // canned serves the cluster, and returns a client of it.
 func canned(t *testing.T, workflows []api.Workflow) *api.Client {
+	return cannedBut(t, "workflows", always(workflows))
+}
+
+// cannedBut is canned with another handler for one path.
+func cannedBut(t *testing.T, replaced string, replacement http.HandlerFunc) *api.Client {
 	status := api.Status{Agent: "west", Leader: "east", Writable: true, Agents: 3, Alive: 3, Voters: 3, Tolerates: 1, Running: 1, Slots: 24,
 		Summary: "3 voters; 1 machine can fail"}
 	mux := http.NewServeMux()
@@ -145,7 +150,7 @@ func canned(t *testing.T, workflows []api.Workflow) *api.Client {
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		},
-		"workflows": always(workflows),
+		"workflows": always(cannedWorkflows()),
 		"workflows/orders": always(api.Definition{Name: "orders", Version: 3, Path: "/srv/flows/orders.yaml", Source: cannedSource,
 			AppliedAt: *at(-90000), Params: []dag.Param{{Name: "region", Default: "eu"}}}),
 		"workflows/orders/state": always([]api.StateValue{{Key: "last_id", Value: "48210", Run: "orders@11", SetAt: *at(-260000)}}),
@@ -174,6 +179,9 @@ func canned(t *testing.T, workflows []api.Workflow) *api.Client {
 			{Name: "west", Role: "standalone", Voter: true, Alive: true, Self: true, Slots: 8, Skew: 3 * time.Millisecond},
 		}),
 	} {
+		if path == replaced {
+			handler = replacement
+		}
 		mux.Handle("/v1/"+path, handler)
 	}
 	dir := t.TempDir()

@@ -20,11 +20,21 @@ type gridView struct {
 	run           string    // the selected one
 	first, shown  int       // the runs in sight
 	names         int       // the width of the task ids
+	news          api.Event // what has changed since the last request
 }
 
 type gridRun struct {
 	*api.Run
+	order []string
 	tasks map[string]dag.State
+}
+
+func newGridRun(e api.Entry) gridRun {
+	r := gridRun{e.Run, make([]string, len(e.Tasks)), make(map[string]dag.State, len(e.Tasks))}
+	for i, t := range e.Tasks {
+		r.order[i], r.tasks[t.ID] = t.ID, t.State
+	}
+	return r
 }
 
 const gridRuns = 60
@@ -63,26 +73,80 @@ func (v *gridView) row(name string, selected bool, state func(gridRun) dag.State
 
 func (v *gridView) refresh(e api.Event) {
 	if touches(e, v.workflow) {
+		v.news.Reset, v.news.Runs = v.news.Reset || e.Reset, append(v.news.Runs, e.Runs...)
 		v.reload()
 	}
 }
 
-func (v *gridView) reload() {
-	load(v.a, &v.loader, v.reload, func(ctx context.Context) ([]api.Entry, error) {
-		return v.a.client.History(ctx, api.HistoryQuery{Workflow: v.workflow, Grid: true, Limit: gridRuns})
-	}, func(entries []api.Entry) {
-		var runs []gridRun
-		var tasks []string
-		seen := map[string]bool{}
-		for _, e := range entries {
-			r := gridRun{e.Run, make(map[string]dag.State, len(e.Tasks))}
-			for _, t := range e.Tasks {
-				if r.tasks[t.ID] = t.State; !seen[t.ID] {
-					seen[t.ID], tasks = true, append(tasks, t.ID)
-					v.names = max(v.names, min(widthOf(clean(t.ID)), 28)+1, 4)
-				}
+// unchanged returns the runs whose cells need not be read again, and forgets the news.
+func (v *gridView) unchanged() map[string]gridRun {
+	runs := map[string]gridRun{}
+	for _, r := range v.runs {
+		if !v.news.Reset && v.err == nil && !slices.Contains(v.news.Runs, r.ID) {
+			runs[r.ID] = r
+		}
+	}
+	v.news = api.Event{}
+	return runs
+}
+
+// readGrid returns the newest runs. It asks for the cells of those that are not known.
+func readGrid(ctx context.Context, client *api.Client, workflow string, known map[string]gridRun) ([]gridRun, error) {
+	query := api.HistoryQuery{Workflow: workflow, Limit: gridRuns}
+	entries, err := client.History(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	// A run that has not begun may take another version, with other tasks.
+	missing := func(e api.Entry) bool { return known[e.Run.ID].Run == nil || known[e.Run.ID].Version != e.Run.Version }
+	var read []api.Entry
+	if first, last := slices.IndexFunc(entries, missing), len(entries)-1; first >= 0 {
+		for !missing(entries[last]) {
+			last--
+		}
+		query.Grid, query.Before, query.Limit = true, entries[first].Seq+1, last-first+1
+		if read, err = client.History(ctx, query); err != nil {
+			return nil, err
+		}
+	}
+	var runs []gridRun
+	for _, e := range entries {
+		if at := slices.IndexFunc(read, func(other api.Entry) bool { return other.Run.ID == e.Run.ID }); at >= 0 {
+			runs = append(runs, newGridRun(read[at]))
+		} else if r := known[e.Run.ID]; !missing(e) {
+			runs = append(runs, gridRun{e.Run, r.order, r.tasks})
+		}
+	}
+	return runs, nil
+}
+
+// taskIDs returns the tasks of all runs, each once.
+func taskIDs(runs []gridRun) (tasks []string) {
+	seen := map[string]bool{}
+	for i, r := range runs {
+		if i > 0 && slices.Equal(r.order, runs[i-1].order) {
+			continue
+		}
+		for _, task := range r.order {
+			if !seen[task] {
+				seen[task], tasks = true, append(tasks, task)
 			}
-			runs = append(runs, r)
+		}
+	}
+	return tasks
+}
+
+func (v *gridView) reload() {
+	var known map[string]gridRun
+	if !v.busy {
+		known = v.unchanged()
+	}
+	load(v.a, &v.loader, v.reload, func(ctx context.Context) ([]gridRun, error) {
+		return readGrid(ctx, v.a.client, v.workflow, known)
+	}, func(runs []gridRun) {
+		tasks := taskIDs(runs)
+		for _, task := range tasks {
+			v.names = max(v.names, min(widthOf(clean(task)), 28)+1, 4)
 		}
 		if at := v.column(); at >= 0 && !slices.ContainsFunc(runs, func(r gridRun) bool { return r.ID == v.run }) {
 			runs = append(runs, v.runs[at])

@@ -69,12 +69,13 @@ type catalog struct {
 	byName    map[string]*api.Workflow
 	sorted    []*api.Workflow
 	attention int
+	partial   bool // it has only the top of the list so far
 }
 
 func (c *catalog) apply(e api.Event) {
 	reorder := e.Reset || len(e.Deleted) > 0
 	if e.Reset {
-		c.byName = make(map[string]*api.Workflow, len(e.Workflows))
+		c.byName, c.partial = make(map[string]*api.Workflow, len(e.Workflows)), false
 	}
 	for _, name := range e.Deleted {
 		delete(c.byName, name)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -87,8 +88,8 @@ const reconnectEvery = 500 * time.Millisecond
 // connect starts to follow the agent, and waits for the first answer.
 func (a *app) connect() error {
 	a.workers.Go(func() {
-		for a.ctx.Err() == nil {
-			err := a.watch()
+		for first := true; a.ctx.Err() == nil; first = false {
+			err := a.watch(first)
 			a.post(func() { a.lose(err) })
 			wait.For(a.ctx, reconnectEvery)
 		}
@@ -104,19 +105,47 @@ func (a *app) connect() error {
 
 // watch passes events on until the stream breaks. It reads the list of workflows
 // between two events, so that no change is overwritten by an older list.
-func (a *app) watch() error {
+func (a *app) watch(first bool) error {
 	ctx, cancel := context.WithCancelCause(a.ctx)
 	defer cancel(nil)
 	cancel(a.client.Watch(ctx, func(e api.Event) {
-		if e.Reset {
-			var err error
-			if e.Workflows, err = a.client.Workflows(ctx); err != nil {
-				cancel(err)
-			}
+		var err error
+		switch {
+		case e.Reset && first:
+			e.Workflows, err = a.listWithPreview(ctx, e)
+		case e.Reset:
+			e.Workflows, err = a.client.Workflows(ctx)
+		}
+		if first = false; err != nil {
+			cancel(err)
 		}
 		if ctx.Err() == nil {
 			a.post(func() { a.apply(e) })
 		}
 	}))
 	return context.Cause(ctx)
+}
+
+// previewRows is more than a screen shows.
+const previewRows = 200
+
+// listWithPreview reads all workflows. If they are many, it has the top of the
+// list shown while the rest is on its way.
+func (a *app) listWithPreview(ctx context.Context, e api.Event) ([]api.Workflow, error) {
+	head, err := a.client.SomeWorkflows(ctx, api.WorkflowQuery{Limit: previewRows})
+	if err != nil || len(head) < previewRows {
+		return head, err
+	}
+	last := head[len(head)-1].Name
+	troubled, err := a.client.SomeWorkflows(ctx, api.WorkflowQuery{After: last, Attention: true})
+	if err != nil {
+		return nil, err
+	}
+	e.Workflows = slices.Concat(head, troubled)
+	a.post(func() {
+		a.apply(e)
+		a.catalog.partial = true
+	})
+	rest, err := a.client.SomeWorkflows(ctx, api.WorkflowQuery{After: last})
+	return append(head, rest...), err
 }

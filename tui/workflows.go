@@ -139,6 +139,10 @@ func (v *workflowsView) refresh(e api.Event) {
 	v.set(slices.Concat(failed, troubled, rest))
 }
 
+func (v *workflowsView) position() string {
+	return v.table.position() + when(v.a.catalog.partial, "+")
+}
+
 func (v *workflowsView) draw(width, height int) []string {
 	if recent := 8 + 8*min(width/140, 1); recent != v.recent {
 		v.recent = recent
@@ -172,9 +176,11 @@ func (v *workflowsView) bindings() []binding {
 		func(w *api.Workflow) { v.a.openWorkflow(w.Name, runsTab) }))
 }
 
-func (v *workflowsView) subjects() (list []subject) {
-	for _, w := range v.chosen() {
-		list = append(list, v.a.latestOf(w.Name))
+func (v *workflowsView) subjects() []subject {
+	chosen := v.chosen()
+	list := make([]subject, len(chosen))
+	for i, w := range chosen {
+		list[i] = v.a.latestOf(w.Name)
 	}
 	return list
 }
