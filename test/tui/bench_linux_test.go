@@ -97,13 +97,17 @@ func labelled(glyph, task string) string { return glyph + " " + task }
 
 func (s size) timeViews(b *testing.B, a *harness.Agent) {
 	b.Run("start", func(b *testing.B) {
-		sample(b, "first-screen", 21, func(int) time.Duration {
-			start := time.Now()
-			t := startTerminal(b, a)
-			defer t.close()
-			t.await("flow-0007")
-			return time.Since(start)
-		})
+		for name, text := range map[string]string{"first-screen": "flow-0007", "all-rows": fmt.Sprint("1/", s.workflows+others)} {
+			sample(b, name, 21, func(int) time.Duration {
+				start := time.Now()
+				t := startTerminal(b, a)
+				defer t.close()
+				t.await(text)
+				took := time.Since(start)
+				t.awaitAllRows() // or the agent would still be busy with them at the next start
+				return took
+			})
+		}
 	})
 	for _, v := range views {
 		b.Run(v.name, func(b *testing.B) { v.time(b, a) })

@@ -28,6 +28,9 @@ var (
 	large = size{workflows: 5000, runsEach: 20, tasks: 1000, logLines: 14_400_000} // 1 GiB
 )
 
+// others is how many workflows there are beside those that size counts.
+const others = 6
+
 // layers writes tasks that each need some of the layer before their own.
 func layers(yaml *strings.Builder, tasks, needs int, body func(task int) string) {
 	const layer = 37

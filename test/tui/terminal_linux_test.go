@@ -49,10 +49,13 @@ func startTerminal(b *testing.B, a *harness.Agent) *terminal {
 func startLoaded(b *testing.B, a *harness.Agent) *terminal {
 	t := startTerminal(b, a)
 	t.await("flow-0007")
-	t.press("G", " talker ")
+	t.awaitAllRows()
 	t.send("g")
 	return t
 }
+
+// awaitAllRows goes to the end of the list, which keys wait for.
+func (t *terminal) awaitAllRows() { t.press("G", " talker ") }
 
 func (t *terminal) close() {
 	_ = t.cmd.Process.Kill() // it may be closed already
