@@ -45,9 +45,13 @@ func newShell(h home) (*shell, error) {
 	s := &shell{home: h, spawner: proc.NewSpawner(), null: null, starting: make(chan struct{}, 4)}
 	s.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PWD=") })
 	s.hasPipefail = sync.OnceValue(func() bool {
-		fd := null.Fd()
-		p, err := s.spawner.Start(context.Background(), &proc.Command{Path: "/bin/sh", Args: []string{"sh", "-c", "set -o pipefail"}, Stdio: [3]uintptr{fd, fd, fd}})
-		return err == nil && <-p.Exited == 0
+		p, err := s.spawner.Start(context.Background(), &proc.Command{Path: "/bin/sh", Args: []string{"sh", "-c", "set -o pipefail"}, Stdin: null})
+		if err != nil {
+			return false
+		}
+		defer unix.Close(p.Output[0])
+		defer unix.Close(p.Output[1])
+		return <-p.Exited == 0
 	})
 	return s, nil
 }
@@ -106,7 +110,7 @@ func (s *shell) start(a *attempt, files taskFiles, c *child) error {
 	if files, err = s.makeFiles(files, lent, job.Checkpoint); err != nil {
 		return err
 	}
-	cmd := proc.Command{Dir: workdir(job), Env: s.environment(job, account, filled.Env, files), Mark: s.home.mark(job.Token)}
+	cmd := proc.Command{Dir: workdir(job), Stdin: s.null, Env: s.environment(job, account, filled.Env, files), Mark: s.home.mark(job.Token)}
 	if cmd.Args, err = s.arguments(sh.Program, &filled, files); err != nil {
 		return err
 	}
@@ -115,36 +119,15 @@ func (s *shell) start(a *attempt, files taskFiles, c *child) error {
 	}
 	c.reusable = !lent && filled.Stdin == "" && cmd.Args[len(cmd.Args)-1] == filled.Script
 
-	stdin := s.null
 	if filled.Stdin != "" {
 		path, err := files.add("stdin", filled.Stdin)
 		if err != nil {
 			return err
 		}
-		if stdin, err = os.Open(path); err != nil {
+		if cmd.Stdin, err = os.Open(path); err != nil {
 			return setupError{err}
 		}
-		defer stdin.Close()
-	}
-	cmd.Stdio[0] = stdin.Fd()
-	// The readers are set up after the fork, while the command loads.
-	var readEnds []int
-	defer func() {
-		for i, r := range readEnds {
-			_ = syscall.Close(int(cmd.Stdio[i+1]))
-			stream := []tasklog.Stream{tasklog.Stdout, tasklog.Stderr}[i]
-			c.outlets[i] = newOutlet(r, filled.Mask(logStream{a.log, stream}), c.outlets[0])
-		}
-	}()
-	for i := range c.outlets {
-		r, w, err := proc.Pipe()
-		if err != nil {
-			return setupError{os.NewSyscallError("pipe", err)}
-		}
-		readEnds, cmd.Stdio[i+1] = append(readEnds, r), uintptr(w)
-		if lent {
-			_ = syscall.Fchown(w, account.UID(), -1) // or it could not open /dev/stderr
-		}
+		defer cmd.Stdin.Close()
 	}
 	if lent {
 		cmd.User = &account.ids
@@ -161,6 +144,9 @@ func (s *shell) start(a *attempt, files taskFiles, c *child) error {
 		return startFault(&cmd, sh.User, err)
 	}
 	c.limits.Started(c.Tree)
+	for i, stream := range []tasklog.Stream{tasklog.Stdout, tasklog.Stderr} {
+		c.outlets[i] = newOutlet(c.Output[i], filled.Mask(logStream{a.log, stream}), c.outlets[0])
+	}
 	return nil
 }
 
@@ -226,14 +212,8 @@ func (c *child) drain() (open bool) {
 }
 
 func (c *child) endLeftovers(a *attempt) {
-	if !c.Tree.GroupLives() {
-		// Another task holds copies of the streams between its fork and its exec.
-		if c.drain() {
-			time.Sleep(2 * time.Millisecond)
-		}
-		if !c.drain() {
-			return
-		}
+	if !c.Tree.GroupLives() && !c.drain() {
+		return
 	}
 	left := c.Tree.Leftovers(a.ctx.Done())
 	if a.ended() == nil && left == 0 {

@@ -20,7 +20,7 @@ type Command struct {
 	Args  []string
 	Env   []string
 	Dir   string
-	Stdio [3]uintptr
+	Stdin *os.File
 	// Mark is inherited by every descendant; see Tree.
 	Mark Mark
 	// User, if set, is who the program runs as, from before it enters Dir.
@@ -33,8 +33,8 @@ type Command struct {
 // less than this many thousandths of the memory.
 const TaskOOMScore = 800
 
-func (c *Command) descriptors() []uintptr {
-	all := c.Stdio[:]
+func (c *Command) descriptors(stdout, stderr int) []uintptr {
+	all := []uintptr{c.Stdin.Fd(), uintptr(stdout), uintptr(stderr)}
 	for _, f := range c.extra {
 		all = append(all, f.Fd())
 	}
@@ -46,6 +46,9 @@ type Process struct {
 	Tree Tree
 	// Exited yields the leader's status, once.
 	Exited <-chan syscall.WaitStatus
+	// Output is the ends of its stdout and stderr, for the caller to close. Their
+	// reads do not block.
+	Output [2]int
 }
 
 // Spawner starts commands and reaps every child of this process, orphans of
@@ -53,7 +56,8 @@ type Process struct {
 // lasts as long as it does, and starts children in no other way.
 type Spawner struct {
 	// forking is held over a fork, because the child takes its mark from a
-	// setting of the whole process.
+	// setting of the whole process. The ends of pipes that it writes to exist here
+	// only meanwhile, so no other child has a copy that would keep them open.
 	forking sync.Mutex
 	legacy  legacy
 
@@ -99,7 +103,7 @@ func (s *Spawner) Start(ctx context.Context, c *Command) (Process, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Process{}, err
 	}
-	pid, err := s.legacy.fork(c)
+	pid, output, err := s.fork(c)
 	if err != nil {
 		return Process{}, err
 	}
@@ -110,7 +114,26 @@ func (s *Spawner) Start(ctx context.Context, c *Command) (Process, error) {
 	case s.born <- struct{}{}:
 	default:
 	}
-	return Process{Tree{Mark: c.Mark, Leader: ID{pid, Uptime()}}, exited}, nil
+	return Process{Tree{Mark: c.Mark, Leader: ID{pid, Uptime()}}, exited, output}, nil
+}
+
+func (s *Spawner) fork(c *Command) (pid int, output [2]int, err error) {
+	var ends [2]int
+	for i := range ends {
+		if output[i], ends[i], err = pipe(); err != nil {
+			return 0, output, err
+		}
+		defer func() {
+			if _ = unix.Close(ends[i]); err != nil {
+				_ = unix.Close(output[i])
+			}
+		}()
+		if c.User != nil {
+			_ = unix.Fchown(ends[i], int(c.User.Uid), -1) // or it could not open /dev/stderr
+		}
+	}
+	pid, err = s.legacy.fork(c, c.descriptors(ends[0], ends[1]))
+	return pid, output, err
 }
 
 func (s *Spawner) reap() {

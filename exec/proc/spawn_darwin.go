@@ -14,16 +14,16 @@ type legacy struct{}
 
 func newLegacy() legacy { return legacy{} }
 
-func (*legacy) fork(c *Command) (int, error) {
+func (*legacy) fork(c *Command, descriptors []uintptr) (int, error) {
 	return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-		Dir: c.Dir, Files: c.descriptors(),
+		Dir: c.Dir, Files: descriptors,
 		Env: append(slices.Clip(c.Env), markVariable+strconv.FormatUint(uint64(c.Mark), 10)),
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.User},
 	})
 }
 
-// Pipe returns a pipe whose ends are closed on exec, and whose reads do not block.
-func Pipe() (r, w int, err error) {
+// pipe returns a pipe whose ends are closed on exec, and whose reads do not block.
+func pipe() (r, w int, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	var fds [2]int

@@ -32,11 +32,11 @@ func newLegacy() legacy {
 
 // fork carries the mark in RLIMIT_LOCKS, which Linux hands down and lets others
 // read, but does not enforce.
-func (l *legacy) fork(c *Command) (int, error) {
+func (l *legacy) fork(c *Command, descriptors []uintptr) (int, error) {
 	_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(c.Mark), Max: l.locks.Max})
 	_, _ = unix.Write(l.score, l.raise)
 	pid, err := syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-		Dir: c.Dir, Env: c.Env, Files: c.descriptors(),
+		Dir: c.Dir, Env: c.Env, Files: descriptors,
 		// A script must not go on to its next step with nobody to hold its lease.
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.User, Pdeathsig: syscall.SIGKILL},
 	})
@@ -45,8 +45,8 @@ func (l *legacy) fork(c *Command) (int, error) {
 	return pid, err
 }
 
-// Pipe returns a pipe whose ends are closed on exec, and whose reads do not block.
-func Pipe() (r, w int, err error) {
+// pipe returns a pipe whose ends are closed on exec, and whose reads do not block.
+func pipe() (r, w int, err error) {
 	var fds [2]int
 	if err = unix.Pipe2(fds[:], unix.O_CLOEXEC); err == nil {
 		_, _ = unix.FcntlInt(uintptr(fds[0]), unix.F_SETFL, unix.O_NONBLOCK)
