@@ -65,10 +65,11 @@ func (c *Cluster) learn(from peer.Caller, book peer.Book) error {
 func (c *Cluster) greet(ctx context.Context, to peer.Target, in *greeting) (*greeting, error) {
 	ctx, cancel := context.WithTimeout(ctx, greetLimit)
 	defer cancel()
-	out, callee, err := send[greeting](ctx, c, to, greetPath, in)
+	out, identify, err := send[greeting](ctx, c, to, greetPath, in)
 	if err != nil {
 		return nil, err
 	}
+	callee := identify()
 	c.mu.Lock()
 	c.reached[callee.ID] = time.Now()
 	c.mu.Unlock()

@@ -101,14 +101,15 @@ func read[T any](body io.Reader) (*T, error) {
 	return state.Decode[T](data)
 }
 
-// send makes one call to another agent, and also says who answered.
-func send[Out, In any](ctx context.Context, c *Cluster, to peer.Target, path string, in *In) (*Out, peer.Caller, error) {
+// send makes one call to another agent. It also returns a way to learn who
+// answered, which costs the check of a signature.
+func send[Out, In any](ctx context.Context, c *Cluster, to peer.Target, path string, in *In) (*Out, func() peer.Caller, error) {
 	body := state.Encode(in)
 	ctx, cancel := context.WithTimeout(ctx, callLimit+time.Duration(len(body)/slowestRate)*time.Second)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, path, bytes.NewReader(body))
 	if err != nil {
-		return nil, peer.Caller{}, err
+		return nil, nil, err
 	}
 	req.Header.Set(formatHeader, strconv.Itoa(state.Format))
 	req.Header["Idempotency-Key"] = nil // lets net/http try again if a pooled connection is dead
@@ -117,13 +118,13 @@ func send[Out, In any](ctx context.Context, c *Cluster, to peer.Target, path str
 		c.quit(peer.ErrSuperseded)
 	}
 	if err != nil {
-		return nil, peer.Caller{}, err
+		return nil, nil, err
 	}
 	defer resp.Body.Close()
-	callee := c.network.Callee(resp)
+	callee := func() peer.Caller { return c.network.Callee(resp) }
 	if resp.StatusCode != http.StatusOK {
 		err := readFailure(resp)
-		if _, ok := errors.AsType[removedError](err); ok && callee.Master {
+		if _, ok := errors.AsType[removedError](err); ok && callee().Master {
 			c.quit(err)
 		}
 		return nil, callee, err
