@@ -150,7 +150,7 @@ func (t *transport) accepted(id string, now follower) {
 	}
 	t.followers[id] = now
 	if now.match > old.match && now.told < t.urgent && t.urgent <= now.match {
-		nudge(t.beat) // it was too slow for the announcement
+		nudge(t.beat) // see announce
 	}
 	t.answered.Raise()
 }
@@ -173,12 +173,20 @@ func (t *transport) awaitReturn(id string, term uint64) {
 	}
 }
 
+// announce sends no heartbeat for the sake of a follower that is yet to be sent
+// entries. Those may carry the news, and if they do not, accepted sees to it.
 func (t *transport) announce(index uint64) {
+	last := t.store.raft.LastIndex()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.followers) > 0 && index > t.urgent {
-		t.urgent = index
-		nudge(t.beat)
+	if index <= t.urgent {
+		return
+	}
+	t.urgent = index
+	for _, f := range t.followers {
+		if f.told < index && f.match >= last {
+			nudge(t.beat)
+		}
 	}
 }
 
