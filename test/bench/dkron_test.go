@@ -30,9 +30,9 @@ type dkron struct {
 }
 
 // withDkron adds Dkron to the rivals, if there is one. Its addresses cannot be
-// relayed, so it sits out a slow cluster.
+// relayed, so in a slow cluster only its disks are slow.
 func withDkron(b *testing.B, s setup, prepare func(*dkron) measure, rivals ...rival) []rival {
-	if dkronBinary == "" || s == slowThree {
+	if dkronBinary == "" {
 		return rivals
 	}
 	return append(rivals, rival{"Dkron", prepare(startDkron(b, s))})
@@ -57,14 +57,15 @@ func startDkron(b *testing.B, s setup) *dkron {
 		if i > 0 {
 			gossip, join = freeAddress(b), []string{"--retry-join", seed, "--retry-interval", "200ms"}
 		}
-		args := slices.Concat(s.wrapper(b), []string{dkronBinary, "agent", "--server", "--disable-usage-stats", "--node-name", fmt.Sprint("n", i),
+		cmd := exec.Command(dkronBinary, slices.Concat([]string{"agent", "--server", "--disable-usage-stats", "--node-name", fmt.Sprint("n", i),
 			"--bootstrap-expect", fmt.Sprint(s.agents), "--bind-addr", gossip, "--advertise-addr", gossip, "--rpc-port", rpc,
-			"--http-addr", api, "--data-dir", b.TempDir()}, join)
-		cmd := exec.Command(args[0], args[1:]...)
+			"--http-addr", api, "--data-dir", b.TempDir()}, join)...)
 		cmd.Dir, cmd.SysProcAttr = d.work, &syscall.SysProcAttr{Setpgid: true}
-		if err := cmd.Start(); err != nil {
-			b.Fatal(err)
-		}
+		s.launch(b, func() {
+			if err := cmd.Start(); err != nil {
+				b.Fatal(err)
+			}
+		})
 		if servers = append(servers, cmd); i == 0 {
 			d.url, d.pid = "http://"+api+"/v1", cmd.Process.Pid
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"os/exec"
 	"sync"
 	"testing"
 	"time"
@@ -35,14 +34,13 @@ func on(b *testing.B, bench func(*testing.B, setup), setups ...setup) {
 	}
 }
 
-// wrapper is what to run a scheduler under.
-func (s setup) wrapper(b *testing.B) []string {
-	if !s.slow {
-		return nil
+// launch calls start, which starts a scheduler.
+func (s setup) launch(b *testing.B, start func()) {
+	if s.slow {
+		withSlowDisk(b, start)
+	} else {
+		start()
 	}
-	_, err := exec.LookPath("strace")
-	harness.Need(b, err)
-	return []string{"strace", "-DfqqI1", "--seccomp-bpf", "-o/dev/null", "-esignal=none", "-etrace=fsync,fdatasync", "-einject=fsync,fdatasync:delay_exit=5000"}
 }
 
 // start returns the first of the agents, which leads.
@@ -50,7 +48,7 @@ func (s setup) start(b *testing.B, flags ...string) *harness.Agent {
 	var agents []*harness.Agent
 	for i := range s.agents {
 		a := harness.New(b, string(rune('a'+i)), flags...)
-		if a.Wrapper = s.wrapper(b); s.agents > 1 {
+		if s.agents > 1 {
 			listen := freeAddress(b)
 			advertise := listen
 			if s.slow {
@@ -61,7 +59,7 @@ func (s setup) start(b *testing.B, flags ...string) *harness.Agent {
 		if i > 0 {
 			a.Work, a.Flags = agents[0].Work, append(a.Flags, "--join", agents[0].Sched("token"))
 		}
-		a.Start()
+		s.launch(b, a.Start)
 		agents = append(agents, a)
 	}
 	harness.Settle(b, agents)
@@ -110,7 +108,14 @@ func relay(b *testing.B, target string) string {
 type delayed struct{ io.Writer }
 
 func (d delayed) Write(p []byte) (int, error) {
-	wait := unix.NsecToTimeval(int64(500 * time.Microsecond)) // Go's timers wait in whole milliseconds
-	_, _ = unix.Select(0, nil, nil, nil, &wait)
+	nap(500 * time.Microsecond)
 	return d.Writer.Write(p)
+}
+
+// nap is more exact than Go's timers, which wait in whole milliseconds.
+func nap(d time.Duration) {
+	for end := time.Now().Add(d); d > 0; d = time.Until(end) {
+		left := unix.NsecToTimeval(int64(d))
+		_, _ = unix.Select(0, nil, nil, nil, &left) // if interrupted, it only returns early
+	}
 }
