@@ -165,6 +165,9 @@ func (m *Machine) find(subject string) (seq uint64, err error) {
 		return w.Latest.Seq, nil
 	}
 	n, _ := strconv.ParseUint(number, 10, 64)
+	if n == w.Latest.Number && m.live[w.Latest.Seq] != nil {
+		return w.Latest.Seq, nil
+	}
 	if found := key(m.store.get(numberBucket, named(name).number(n))); found != nil {
 		return found.last(), nil
 	}
