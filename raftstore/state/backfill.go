@@ -57,14 +57,19 @@ func (m *Machine) keeps(workflow string, tick dag.Instant, redo Redo) bool {
 	if redo == RedoAll {
 		return false
 	}
-	var newest *run.Header
-	for h := range (&Reader{m: m}).RunsBetween(workflow, tick, tick) {
-		newest = h
+	var newest uint64
+	ofTick := named(workflow).instant(tick)
+	for k := range m.store.ascend(byTime, ofTick, ofTick) {
+		newest = k.last()
 	}
-	if newest == nil {
+	switch {
+	case newest == 0:
 		return m.workflows[workflow].Removed.RunWithin(tick, tick)
+	case redo == RedoNone:
+		return true
 	}
-	return redo == RedoNone || newest.State == dag.Success || !newest.State.Done()
+	ended := m.header(newest).State
+	return ended == dag.Success || !ended.Done()
 }
 
 func (m *Machine) planBackfill(c *Backfill) (*Workflow, *Filling, error) {
