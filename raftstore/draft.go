@@ -116,7 +116,7 @@ func (d *Draft) snapshot(id string, term uint64) error {
 	if err != nil {
 		return err
 	}
-	if _, err := taken.WriteTo(sink); err != nil {
+	if _, err := taken.WriteRecords(context.Background(), sink); err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
 	return sink.Close()

@@ -63,7 +63,7 @@ func spool(ctx context.Context, dir string, snapshot *state.Snapshot, h Header) 
 		return nil, err
 	}
 	if err = os.Remove(file.Name()); err == nil {
-		err = write(interruptible{ctx, file}, snapshot, h)
+		err = write(ctx, file, snapshot, h)
 	}
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
@@ -74,25 +74,13 @@ func spool(ctx context.Context, dir string, snapshot *state.Snapshot, h Header) 
 	return file, nil
 }
 
-type interruptible struct {
-	ctx context.Context
-	to  io.Writer
-}
-
-func (w interruptible) Write(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.to.Write(p)
-}
-
-func write(to io.Writer, snapshot *state.Snapshot, h Header) error {
+func write(ctx context.Context, to io.Writer, snapshot *state.Snapshot, h Header) error {
 	sum := sha256.New()
 	out := bufio.NewWriterSize(io.MultiWriter(to, sum), 64<<10) // its first error sticks
 	header, _ := json.Marshal(h)                                // plain data
 	_, _ = fmt.Fprintf(out, "%s%d\n%s\n", magic, snapshot.Format, header)
 	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-	if _, err := snapshot.WriteTo(packed); err != nil {
+	if _, err := snapshot.WriteRecords(ctx, packed); err != nil {
 		return err
 	}
 	if err := errors.Join(packed.Close(), out.Flush()); err != nil {

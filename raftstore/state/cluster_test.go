@@ -179,7 +179,7 @@ func copyInto(tb testing.TB, to, from *Machine) {
 	snapshot, err := from.Snapshot()
 	must(tb, err)
 	var data bytes.Buffer
-	_, err = snapshot.WriteTo(&data)
+	_, err = snapshot.WriteRecords(tb.Context(), &data)
 	snapshot.Release()
 	must(tb, err)
 	must(tb, to.Restore(&data))

@@ -14,13 +14,12 @@ const imageMark bucket = "image"
 const imageBytes = 64 << 20
 
 // WriteForRestart writes the snapshot in the form that Restore reads soonest: a
-// large state as a copy of its file. Unlike that of WriteTo, this form has no
+// large state as a copy of its file. Unlike that of WriteRecords, this form has no
 // end mark, so it needs a checksum around it. It gives up when ctx ends.
 func (s *Snapshot) WriteForRestart(ctx context.Context, w io.Writer) (int64, error) {
-	w = untilDone{ctx, w}
 	size := s.tx.Size()
 	if size < imageBytes || int64(s.tx.DB().Stats().FreeAlloc) > size/2 {
-		return s.WriteTo(w)
+		return s.WriteRecords(ctx, w)
 	}
 	return s.writeImage(ctx, w)
 }
@@ -38,14 +37,15 @@ func (u untilDone) Write(p []byte) (int, error) {
 }
 
 func (s *Snapshot) writeImage(ctx context.Context, w io.Writer) (int64, error) {
-	if err := s.each(func(record) error { return ctx.Err() }); err != nil {
-		return 0, err
-	}
+	w = untilDone{ctx, w}
 	head, err := w.Write(append(Encode(&s.Format), Encode(&record{Bucket: imageMark})...))
 	if err != nil {
 		return 0, err
 	}
 	size, err := s.tx.WriteTo(w)
+	if err == nil { // checked only now, when the copy has read the file in
+		err = s.each(func(record) error { return ctx.Err() })
+	}
 	return int64(head) + size, err
 }
 

@@ -82,7 +82,7 @@ func TestASnapshotIsOfOneIndexAndACutOneIsRefused(t *testing.T) {
 	must(t, err)
 	s.play("work; backfill w 2020-01-01 500; work")
 	var data bytes.Buffer
-	_, err = snapshot.WriteTo(&data)
+	_, err = snapshot.WriteRecords(t.Context(), &data)
 	snapshot.Release()
 	must(t, err)
 

@@ -3,6 +3,7 @@ package state
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -98,9 +99,13 @@ func (w *countingWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// WriteTo writes the snapshot.
-func (s *Snapshot) WriteTo(w io.Writer) (int64, error) {
-	counted := &countingWriter{Writer: w}
+// WriteRecords writes the snapshot. It gives up when ctx ends.
+func (s *Snapshot) WriteRecords(ctx context.Context, w io.Writer) (int64, error) {
+	// A walk would fetch the pages that are not cached from the disk one by one.
+	if s.tx.Size() >= imageBytes {
+		_, _ = s.tx.WriteTo(untilDone{ctx, io.Discard}) // the walk meets any error again
+	}
+	counted := &countingWriter{Writer: untilDone{ctx, w}}
 	buffered := bufio.NewWriterSize(counted, 64<<10)
 	out := cbor.NewEncoder(buffered)
 	err := errors.Join(out.Encode(s.Format), s.each(func(r record) error { return out.Encode(&r) }))
@@ -118,7 +123,7 @@ func (m *Machine) Digest() (string, error) {
 	}
 	defer snapshot.Release()
 	hash := sha256.New()
-	_, err = snapshot.WriteTo(hash)
+	_, err = snapshot.WriteRecords(context.Background(), hash)
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 

@@ -163,7 +163,7 @@ func BenchmarkHistory(b *testing.B) {
 			GET /metrics
 			GET /healthz
 			GET /readyz`)
-		w.time("backup backup$I")
+		w.time("backup -")
 		w.measure("stop", func(*testing.B) time.Duration { w.Stop(); return 0 }, func(*testing.B) { w.Start() })
 	})
 }
