@@ -133,7 +133,7 @@ func (s size) timeViews(b *testing.B, a *harness.Agent) {
 	} {
 		b.Run("change-"+c.name, func(b *testing.B) {
 			t, task := startLoaded(b, a), fmt.Sprint("t", c.task)
-			t.press(c.keys+"/"+task+"\r", "/"+task+" ")
+			t.press(c.keys+"/"+task+"\r", "/"+task)
 			mark := func(state dag.State) error {
 				_, err := a.Client.Mark(b.Context(), c.run, api.MarkRequest{Task: task, State: state})
 				return err

@@ -50,12 +50,14 @@ func startLoaded(b *testing.B, a *harness.Agent) *terminal {
 	t := startTerminal(b, a)
 	t.await("flow-0007")
 	t.awaitAllRows()
-	t.send("g")
 	return t
 }
 
-// awaitAllRows goes to the end of the list, which keys wait for.
-func (t *terminal) awaitAllRows() { t.press("G", " talker ") }
+// awaitAllRows opens and closes the help, since keys wait for the whole list.
+func (t *terminal) awaitAllRows() {
+	t.press("?", "Keys")
+	t.send("\x1b")
+}
 
 func (t *terminal) close() {
 	_ = t.cmd.Process.Kill() // it may be closed already
