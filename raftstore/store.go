@@ -49,6 +49,7 @@ type Store struct {
 	snapshots *snapshots
 	fsm       *fsm
 	transport *transport
+	proposals chan *proposal
 
 	ctx     context.Context // ends with Close or a failure
 	stop    context.CancelCauseFunc
@@ -69,7 +70,7 @@ func Open(c Config) (_ *Store, err error) {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	s := &Store{id: c.ID, logger: c.Logger}
+	s := &Store{id: c.ID, logger: c.Logger, proposals: make(chan *proposal, mostBatched)}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.reign.Store(newReign("", ""))
 	conf := raftConfig(c)
@@ -106,7 +107,7 @@ func Open(c Config) (_ *Store, err error) {
 	}
 	recent, _ := raft.NewLogCache(256, s.disk) // fails only for a size below 1
 	err = safely(s.disk.path, func() error {   // Raft panics at an entry that it cannot read
-		s.raft, err = raft.NewRaft(conf, s.fsm, recent, s.disk, s.snapshots, s.transport)
+		s.raft, err = raft.NewRaft(conf, s.fsm, sendingLog{recent, s.transport}, s.disk, s.snapshots, s.transport)
 		return err
 	})
 	if err != nil {
@@ -116,6 +117,7 @@ func Open(c Config) (_ *Store, err error) {
 	s.raft.RegisterObserver(raft.NewObserver(nil, false, s.observe))
 	s.noteLeader()
 	s.transport.start()
+	go s.commitBatches() // not among the workers: Raft may leave it waiting, as Close says
 	s.workers.Go(s.lead)
 	s.workers.Go(s.watchLeader)
 	s.workers.Go(s.fsm.takeSnapshots)
@@ -131,7 +133,7 @@ func raftConfig(c Config) *raft.Config {
 	conf.HeartbeatTimeout, conf.LeaderLeaseTimeout = Patience, Patience
 	conf.ElectionTimeout = Patience + time.Millisecond // room for checkLeaderNow
 	conf.CommitTimeout = 250 * time.Millisecond        // heartbeats carry the commit index
-	conf.BatchApplyCh, conf.MaxAppendEntries = true, 256
+	conf.BatchApplyCh, conf.MaxAppendEntries = true, mostBatched
 	conf.ShutdownOnRemove = false
 	conf.NoSnapshotRestoreOnStart = true
 	conf.NoLegacyTelemetry = true

@@ -85,7 +85,7 @@ func (t *Term) Propose(ctx context.Context, command state.Command) (state.Reply,
 	}
 	command.Now = dag.At(time.Now())
 	entry := raft.Log{Data: pack(state.Encode(&command)), Extensions: stamp{t.number, s.raft.CommitIndex()}.encode()}
-	future, err := await(ctx, s, func() raft.ApplyFuture { return s.raft.ApplyLog(entry, 0) })
+	future, err := s.commit(ctx, entry)
 	switch {
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
 		return state.Reply{}, ErrNotLeader

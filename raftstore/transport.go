@@ -54,6 +54,8 @@ type transport struct {
 	mu        sync.Mutex
 	followers map[string]follower
 	urgent    uint64 // followers are to learn at once that this is committed
+	early     map[string]*early
+	header    raft.RPCHeader // of this replica's messages, once it has led others
 }
 
 type follower struct {
@@ -71,7 +73,8 @@ func newTransport(s *Store, network Network, logger hclog.Logger) *transport {
 			MsgpackUseNewTimeFormat: true,
 			MaxRPCsInFlight:         1, // pipelining can deadlock: hashicorp/raft#612
 		}),
-		store: s, started: make(chan struct{}), relayed: make(chan raft.RPC), beat: make(chan struct{}, 1), followers: map[string]follower{},
+		store: s, started: make(chan struct{}), relayed: make(chan raft.RPC), beat: make(chan struct{}, 1),
+		followers: map[string]follower{}, early: map[string]*early{},
 	}
 }
 
@@ -90,8 +93,7 @@ func (t *transport) follower(id string, term uint64) follower {
 	return follower{term: term}
 }
 
-func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	<-t.started
+func (t *transport) send(id string, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if t.store.disk.hangs() {
 		// Its heartbeats would keep a leader in office that can commit nothing.
 		return errors.New("this agent's disk hangs")
@@ -101,18 +103,18 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 		// Raft's heartbeats leave the commit index out, since the follower may
 		// hold other entries. Up to its match it cannot.
 		informed := *req
-		informed.LeaderCommitIndex = min(t.store.raft.CommitIndex(), t.follower(string(id), req.Term).match)
+		informed.LeaderCommitIndex = min(t.store.raft.CommitIndex(), t.follower(id, req.Term).match)
 		req = &informed
 	}
 	asked := time.Now()
-	err := t.NetworkTransport.AppendEntries(id, to, req, resp)
+	err := t.NetworkTransport.AppendEntries(raft.ServerID(id), raft.ServerAddress(id), req, resp)
 	switch {
 	case err != nil:
-		if t.missed(string(id)); !heartbeat {
-			t.awaitReturn(string(id), req.Term)
+		if t.missed(id); !heartbeat {
+			t.awaitReturn(id, req.Term)
 		}
 	case resp.Success:
-		t.accepted(string(id), follower{term: req.Term, asked: asked, match: req.PrevLogEntry + uint64(len(req.Entries)), told: req.LeaderCommitIndex})
+		t.accepted(id, follower{term: req.Term, asked: asked, match: req.PrevLogEntry + uint64(len(req.Entries)), told: req.LeaderCommitIndex})
 	}
 	return err
 }
