@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
 
 	"example.com/sched/dag"
 )
@@ -20,33 +23,34 @@ type hello struct {
 
 // order is a line from the agent.
 type order struct {
-	Start  *Job        `json:"start,omitempty"`
+	Start  *Job        `json:"-"`
 	Stop   *dag.Token  `json:"stop,omitempty"`
 	Force  bool        `json:"force,omitempty"`
 	Renew  *Uptime     `json:"renew,omitempty"`
 	Forget []dag.Token `json:"forget,omitempty"`
 	// Retire has the keeper take no new task and end with its last one.
 	Retire bool `json:"retire,omitempty"`
-	// BodyBytes is the length of an HTTP job's body. That follows the line as it
-	// is, since as JSON a large one would take far longer to read than to send.
-	// Only a keeper of the agent's own build is given jobs.
-	BodyBytes int `json:"body_bytes,omitempty"`
+	// JobBytes is the length of Start, which follows the line as CBOR: that is
+	// far quicker to read. Only a keeper of the agent's own build is given jobs.
+	JobBytes int `json:"job_bytes,omitempty"`
 }
+
+// A job's sizes were limited where it entered, and its texts need not be UTF-8.
+var jobDecoding, _ = cbor.DecOptions{MaxArrayElements: math.MaxInt32, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
 
 func writeLine[T any](w io.Writer, message T) error { return json.NewEncoder(w).Encode(&message) }
 
 func writeOrder(w io.Writer, o order) error {
-	if o.Start == nil || o.Start.Task.HTTP == nil {
+	if o.Start == nil {
 		return writeLine(w, o)
 	}
-	job, request := *o.Start, *o.Start.Task.HTTP
-	body := request.Body
-	request.Body, job.Task.HTTP = "", &request
-	o.Start, o.BodyBytes = &job, len(body)
-	if err := writeLine(w, o); err != nil {
-		return err
+	job, err := cbor.Marshal(o.Start)
+	if o.JobBytes = len(job); err == nil {
+		err = writeLine(w, o)
 	}
-	_, err := io.WriteString(w, body)
+	if err == nil {
+		_, err = w.Write(job)
+	}
 	return err
 }
 
@@ -55,12 +59,13 @@ func readOrder(r *bufio.Reader) (o order, err error) {
 	if err == nil {
 		err = json.Unmarshal(line, &o)
 	}
-	if err != nil || o.BodyBytes == 0 {
+	if err != nil || o.JobBytes == 0 {
 		return o, err
 	}
-	body := make([]byte, o.BodyBytes)
-	_, err = io.ReadFull(r, body)
-	o.Start.Task.HTTP.Body = string(body)
+	job := make([]byte, o.JobBytes)
+	if _, err = io.ReadFull(r, job); err == nil {
+		err = jobDecoding.Unmarshal(job, &o.Start)
+	}
 	return o, err
 }
 
