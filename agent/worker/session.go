@@ -77,6 +77,7 @@ func (w *worker) exchange(ctx context.Context, claim bool) error {
 		w.survey.told = *command.Condition
 	}
 	delivered := w.outbox.remove(command)
+	w.answered = time.Now()
 	w.start(ctx, reply.Claims, sent)
 	w.keeper.Forget(delivered...)
 	return nil

@@ -60,6 +60,7 @@ type worker struct {
 	session    uint64
 	registered bool
 	seq        uint64
+	answered   time.Time // when the last exchange ended
 	// index is that of the last reply. Until the replica has reached it, it
 	// shows work that is already taken.
 	index uint64
@@ -113,7 +114,7 @@ func (w *worker) loop(ctx context.Context) error {
 				return err
 			}
 		}
-		w.collect()
+		w.gather()
 		view, err := w.look()
 		if w.Registered != nil && w.survey.news() == nil {
 			w.Registered()
@@ -179,6 +180,27 @@ func (w *worker) wait(ctx context.Context, changed <-chan struct{}) {
 		w.registered = w.registered && session != w.session
 	case event := <-w.keeper.Events():
 		w.take(event)
+	}
+}
+
+// gatherFor is how long after a commit a result may wait for others.
+const gatherFor = 4 * time.Millisecond
+
+// gather is collect, but while short tasks fill every slot it waits a moment for
+// up to half of them. A commit costs the machine nearly as much as a fork does.
+func (w *worker) gather() {
+	w.collect()
+	left := gatherFor - time.Since(w.answered)
+	if left <= 0 || len(w.outbox.results) == 0 || len(w.running)+len(w.outbox.results) < w.Profile.Slots {
+		return
+	}
+	for enough := time.After(left); len(w.running) > len(w.outbox.results); {
+		select {
+		case event := <-w.keeper.Events():
+			w.take(event)
+		case <-enough:
+			return
+		}
 	}
 }
 
