@@ -3,9 +3,11 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,6 +68,25 @@ func (d *dkron) defineMany(count int, schedule, command string) {
 	}
 }
 
+// bareSpawnsWhenDue is the floor: it sleeps until the instant, and records nothing.
+func bareSpawnsWhenDue(b *testing.B, jobs int) rival {
+	dir := b.TempDir()
+	return rival{"bare spawns", lateness(b, dir, jobs, time.Second, time.Second, func(due time.Time) {
+		var left atomic.Int64
+		left.Store(int64(jobs))
+		for range min(jobs, 8) {
+			go func() {
+				time.Sleep(time.Until(due) - 2*time.Millisecond) // the kernel lets a long nap overshoot
+				for nap(time.Until(due)); left.Add(-1) >= 0; {
+					cmd := exec.Command("/bin/sh", "-c", stampCommand)
+					cmd.Dir = dir
+					_ = cmd.Run() // a stamp that lacks fails the benchmark
+				}
+			}()
+		}
+	})}
+}
+
 func benchLateness(b *testing.B, jobs, daguRounds int) {
 	on(b, func(b *testing.B, s setup) {
 		a := s.start(b)
@@ -76,7 +97,7 @@ func benchLateness(b *testing.B, jobs, daguRounds int) {
 				lead *= 4
 			}
 			return lateness(b, d.work, jobs, lead, time.Second, func(due time.Time) { d.defineMany(jobs, at(due), stampCommand) })
-		})
+		}, bareSpawnsWhenDue(b, jobs))
 		compare(b, "ms", ours, withDagu(b, s, daguRounds, func(d *dagu) measure {
 			lead := 3*time.Second + time.Duration(jobs)*7*time.Millisecond
 			late := lateness(b, d.work, jobs, lead, time.Minute, func(due time.Time) {
