@@ -42,7 +42,7 @@ func (a *app) graphCommand() *cobra.Command {
 			case kind == "dot":
 				a.printDot(nodesOf(vertices))
 			default:
-				a.drawGraph(vertices)
+				return a.drawGraph(vertices)
 			}
 			return nil
 		}),
@@ -84,8 +84,16 @@ func nodesOf(vertices []vertex) []graph.Node {
 	return nodes
 }
 
-func (a *app) drawGraph(vertices []vertex) {
-	lines := graph.Layout(nodesOf(vertices)).Lines(func(i int, text string) string {
+// maxDrawing bounds the characters of a drawing, which can grow as the square of its tasks.
+const maxDrawing = 10_000_000
+
+func (a *app) drawGraph(vertices []vertex) error {
+	drawing := graph.Layout(nodesOf(vertices))
+	if drawing.Width*drawing.Height > maxDrawing {
+		return invalid("the drawing would have %d lines of %d characters, and the limit is %d in all; use --format dot, or scroll through it in `sched tui`",
+			drawing.Height, drawing.Width, maxDrawing)
+	}
+	lines := drawing.Lines(func(i int, text string) string {
 		if vertices[i].State == "" {
 			return a.out.paint(bold, text)
 		}
@@ -94,6 +102,7 @@ func (a *app) drawGraph(vertices []vertex) {
 	for _, line := range lines {
 		a.out.line(line)
 	}
+	return nil
 }
 
 // printMermaid numbers the nodes, since a task may be named like a keyword.

@@ -202,7 +202,6 @@ func BenchmarkTasks(b *testing.B) {
 				plan NAME.yaml
 				run NAME.yaml --dry-run
 				get NAME
-				graph NAME
 				graph NAME@1 --format dot
 				runs NAME
 				show NAME@1
@@ -214,6 +213,8 @@ func BenchmarkTasks(b *testing.B) {
 				rerun NAME@1 --all --dry-run`))
 		}
 		w.time(`
+			graph wide
+			graph deep
 			list
 			usage
 			logs wide
