@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -55,6 +56,7 @@ type fsm struct {
 	store   *Store
 	machine *state.Machine
 	broken  error
+	taken   *snapshot // the latest, if any
 
 	every          uint64
 	entries, bytes uint64        // since the last snapshot
@@ -119,6 +121,7 @@ func (f *fsm) fail(err error) {
 }
 
 func (f *fsm) Restore(source io.ReadCloser) error {
+	f.taken.abandon()
 	err := f.machine.Restore(source)
 	for errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		_ = f.store.disk.note(err)
@@ -144,16 +147,37 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, f.broken
 	}
 	taken, err := f.machine.Snapshot()
-	return snapshot{taken, f}, err
+	if err != nil {
+		return nil, err
+	}
+	f.taken = &snapshot{Snapshot: taken, fsm: f, release: sync.OnceFunc(taken.Release)}
+	return f.taken, nil
 }
 
 type snapshot struct {
 	*state.Snapshot
-	fsm *fsm
+	fsm     *fsm
+	claimed atomic.Bool // by Persist or by abandon
+	release func()
 }
 
+var errOvertaken = errors.New("the leader's snapshot came first")
+
+// abandon releases a snapshot that is yet to be written. Restoring waits for it,
+// and Raft would write it only after a word from its main loop, which waits for the restoring.
+func (s *snapshot) abandon() {
+	if s != nil && !s.claimed.Swap(true) {
+		s.release()
+	}
+}
+
+func (s *snapshot) Release() { s.release() }
+
 // Persist does not hold up a stop, since the log has all that the snapshot would.
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
+func (s *snapshot) Persist(sink raft.SnapshotSink) error {
+	if s.claimed.Swap(true) {
+		return errOvertaken
+	}
 	size, err := s.WriteForRestart(s.fsm.store.ctx, sink)
 	if err == nil {
 		s.fsm.size.Store(uint64(size))
@@ -175,7 +199,7 @@ func (f *fsm) takeSnapshots() {
 		conf.TrailingLogs = cmp.Or(f.trailing.Load(), conf.TrailingLogs)
 		_ = s.raft.ReloadConfig(conf) // any number is valid
 		_, err := await(s.ctx, s, s.raft.Snapshot)
-		if again = nil; err == nil || s.ctx.Err() != nil || errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		if again = nil; err == nil || s.ctx.Err() != nil || errors.Is(err, raft.ErrNothingNewToSnapshot) || strings.Contains(err.Error(), errOvertaken.Error()) {
 			continue
 		}
 		// A replica that is catching up has yet to apply the latest change of members.

@@ -45,6 +45,30 @@ func TestLateJoinerCatchesUpFromASnapshot(t *testing.T) {
 	g.agree(g.write(100, 5))
 }
 
+func TestTheLeadersSnapshotOvertakesOneThatIsBeingTaken(t *testing.T) {
+	g := newGroup(t, Member{ID: "b"})
+	b, behind := g.stores["b"], g.write(0, 5)
+	g.agree(behind)
+	g.isolate("b", true)
+	g.write(5, 100)
+	g.eventually("the log is cut", func() bool {
+		first, _ := g.stores["a"].disk.FirstIndex()
+		return first > behind+1
+	})
+	// The view holds b's own snapshot back until the leader's is there.
+	g.must(b.Machine().View(func(*state.Reader) error {
+		nudge(b.snapshots.due)
+		g.isolate("b", false)
+		g.eventually("b has the leader's snapshot", func() bool {
+			kept, _ := b.snapshots.List()
+			return len(kept) > 0
+		})
+		return nil
+	}))
+	g.eventually("b has loaded it", func() bool { return b.raft.AppliedIndex() > behind })
+	g.agree(g.write(105, 5))
+}
+
 func TestReplicaWithoutAMajorityShowsWhatWasCommitted(t *testing.T) {
 	g := newGroup(t, threeVoters...)
 	known := g.write(0, 5)
