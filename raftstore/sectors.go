@@ -94,7 +94,15 @@ func openSectors(path string, round uint64, ephemeral bool) (s *sectors, records
 		}
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	return &sectors{file: file, ephemeral: ephemeral, round: round, used: sectorCount}, records, err
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(records) > 0 { // the last may not have been synced when its writer was killed
+		if err := fsync.Data(file); err != nil {
+			return nil, nil, errors.Join(err, file.Close())
+		}
+	}
+	return &sectors{file: file, ephemeral: ephemeral, round: round, used: sectorCount}, records, nil
 }
 
 func (s *sectors) fits(record []byte) bool { return s.used+sectorsFor(len(record)) <= sectorCount }

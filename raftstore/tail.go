@@ -149,9 +149,10 @@ func (t *tailed) empty() error {
 	return nil
 }
 
-// DeleteRange holds up no write unless it reaches into the tail.
+// DeleteRange holds up no write if it stays before the tail's entries. A tail
+// without any may hold a write that failed, which must not outlast the deletion.
 func (t *tailed) DeleteRange(from, to uint64) error {
-	if first, _ := t.span(); first != 0 && first <= to {
+	if first, _ := t.span(); first <= to {
 		t.writing.Lock()
 		defer t.writing.Unlock()
 		if err := t.empty(); err != nil {

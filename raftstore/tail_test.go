@@ -144,6 +144,18 @@ func TestTheLogHoldsWhatWasStoredThroughCrashes(t *testing.T) {
 	}
 }
 
+func TestAWriteThatFailedDoesNotOutlastATruncation(t *testing.T) {
+	r := newTailRig(t, 1)
+	r.store(3, 100)
+	r.must(r.log.empty())
+	r.must(r.log.StoreLogs([]*raft.Log{{Index: r.next}}))
+	r.log.keep(nil) // as if its sync had failed
+	r.drop(1, 2)
+	r.crash()
+	r.must(r.open())
+	r.check()
+}
+
 func TestADamagedTailIsRefused(t *testing.T) {
 	r := newTailRig(t, 1)
 	r.store(1, 100)
