@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/sched/agent/leader"
+	"example.com/sched/dag"
 	"example.com/sched/dag/access"
 	"example.com/sched/raftstore"
 	"example.com/sched/raftstore/state"
@@ -85,6 +86,9 @@ func (c *Cluster) lead(term *raftstore.Term) {
 	ctx, cancel := within(c.ctx, term.Context)
 	defer cancel()
 	o := &office{Term: term, cluster: c, leases: leader.NewLeases(c.Machine(), c.id, term.Deposed), recheck: make(chan struct{}, 1)}
+	if !c.Alone() {
+		o.ahead.Expect(dag.At(time.Now().Add(state.Lead))) // of the last leader
+	}
 	o.voters = &leader.Voters{Machine: c.Machine(), Group: o, Self: c.id, Logger: c.logger}
 	for o.found(ctx) != nil {
 		if !pause(ctx, raftstore.Patience, nil) {

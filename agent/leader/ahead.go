@@ -16,6 +16,14 @@ type Ahead struct {
 	latest atomic.Int64 // the instant of the last such tick
 }
 
+// Expect notes the instant of a tick that may be committed. One goroutine calls it at a time.
+func (a *Ahead) Expect(instant dag.Instant) {
+	// One that is further off was noted before the clock stepped back.
+	if latest := dag.Instant(a.latest.Load()); instant > latest || latest.Sub(instant) > state.Lead {
+		a.latest.Store(int64(instant))
+	}
+}
+
 // Propose commits a command through the proposer. A person's change is answered
 // only when the ticks that came before it in the log have fired, so no tick
 // runs after the pause or the edit that should have prevented it.
@@ -23,7 +31,7 @@ func (a *Ahead) Propose(ctx context.Context, proposer Proposer, command state.Co
 	if command.Ticks != nil {
 		for _, due := range command.Ticks.Due {
 			if due.Ahead != 0 {
-				a.latest.Store(int64(due.Ahead))
+				a.Expect(due.Ahead)
 			}
 		}
 	}

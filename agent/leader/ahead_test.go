@@ -61,6 +61,15 @@ func TestAPlanAheadIsVoidOnceARunIsInTheWay(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsATickWaitsForItsInstantToo(t *testing.T) {
+	w := newTickWorld(t, "2027-01-01", hourly+"command: work\n---\nname: next\nafter: {workflow: w, on: done}\ncommand: work")
+	w.pass(time.Hour - state.Lead)
+	w.do(state.Command{Stop: &state.Stop{Run: "w"}})
+	if claims := w.claim(); len(claims) != 1 || claims[0].Values.Workflow != "next" || claims[0].Wait != state.Lead {
+		t.Errorf("claims: %+v", claims)
+	}
+}
+
 func TestAResetJustBeforeATickDoesNotDoubleIt(t *testing.T) {
 	w := newTickWorld(t, "2027-01-01", hourly)
 	w.pass(time.Hour - time.Millisecond)
@@ -78,7 +87,7 @@ func (a answer) Propose(context.Context, state.Command) (state.Reply, error) {
 func TestAPauseIsAnsweredAfterTheTickThatItMissed(t *testing.T) {
 	var ahead Ahead
 	fire := dag.At(time.Now().Add(state.Lead))
-	for _, command := range []state.Command{{Ticks: &state.Ticks{Due: []state.Due{{Ahead: fire}}}}, {ID: "1", Pause: &state.Pause{}}} {
+	for _, command := range []state.Command{{Ticks: &state.Ticks{Due: []state.Due{{Ahead: fire}, {Ahead: fire.Add(-state.Lead)}}}}, {ID: "1", Pause: &state.Pause{}}} {
 		if _, err := ahead.Propose(t.Context(), answer{}, command); err != nil {
 			t.Fatal(err)
 		}

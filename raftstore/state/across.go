@@ -91,7 +91,7 @@ func (m *Machine) announce(h *run.Header) {
 			m.recordGap(w, Gap{From: stamp.At, To: stamp.At, Count: 1, Kind: GapPaused})
 			continue
 		}
-		m.offer(w, run.Header{Stamp: stamp, Cause: run.ByAfter, Origin: h.ID(), Patient: h.Patient, ForBackfill: h.Backfilling()})
+		m.offer(w, run.Header{Stamp: stamp, Cause: run.ByAfter, Origin: h.ID(), Patient: h.Patient, ForBackfill: h.Backfilling(), Created: h.Created})
 	}
 }
 
