@@ -81,6 +81,7 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 		f.entries++
 	}
 	f.machine.Publish()
+	f.followFormat()
 	f.spent += time.Since(began)
 	// A large state waits for more commands, which keeps the cost of snapshots
 	// in proportion to the writes.
@@ -90,6 +91,15 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 		nudge(f.store.snapshots.due)
 	}
 	return outcomes
+}
+
+func (f *fsm) followFormat() {
+	if inUse := &f.store.disk.inUse; !inUse.Load() {
+		_ = f.machine.View(func(r *state.Reader) error { // a broken machine has stopped the replica
+			inUse.CompareAndSwap(false, r.Format() >= state.FormatTail)
+			return nil
+		})
+	}
 }
 
 func (f *fsm) apply(entry *raft.Log) outcome {

@@ -110,6 +110,7 @@ func (g *group) start(id string) *Store {
 	g.mu.Unlock()
 	s, err := Open(Config{Dir: filepath.Join(g.dir, id), ID: id, Found: id == "a", Network: e, Logger: slog.New(slog.DiscardHandler), SnapshotEvery: 40})
 	g.must(err)
+	s.disk.inUse.Store(true) // no agent registers here to bring in the format
 	g.stores[id] = s
 	return s
 }

@@ -171,6 +171,7 @@ func openAlone(b *testing.B, dir string) (*Store, *Term) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	s.disk.inUse.Store(true)
 	for {
 		changed := s.Changed()
 		if term := s.Term(); term != nil {

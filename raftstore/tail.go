@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -24,6 +25,8 @@ var roundKey = []byte("TailRound")
 type tailed struct {
 	*raftboltdb.BoltStore
 	path string // of the bbolt file
+	// inUse is set once the format in force has a tail. Until then all goes to bbolt.
+	inUse atomic.Bool
 
 	writing sync.Mutex
 	sectors *sectors
@@ -113,12 +116,13 @@ func (t *tailed) StoreLogs(entries []*raft.Log) error {
 	defer t.writing.Unlock()
 	record := state.Encode(&entries)
 	_, last := t.span()
-	if !t.sectors.fits(record) || last != 0 && entries[0].Index != last+1 {
+	inUse := t.inUse.Load()
+	if !inUse || !t.sectors.fits(record) || last != 0 && entries[0].Index != last+1 {
 		if err := t.empty(); err != nil {
 			return err
 		}
 	}
-	if !t.sectors.fits(record) {
+	if !inUse || !t.sectors.fits(record) {
 		return t.BoltStore.StoreLogs(entries)
 	}
 	if err := t.sectors.add(record); err != nil {

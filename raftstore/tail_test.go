@@ -40,6 +40,7 @@ func (r *tailRig) open() error {
 	log, err := openTailed(filepath.Join(r.dir, logName), true)
 	if err == nil {
 		r.log = log
+		log.inUse.Store(true)
 	}
 	return err
 }
@@ -153,6 +154,17 @@ func TestAWriteThatFailedDoesNotOutlastATruncation(t *testing.T) {
 	r.drop(1, 2)
 	r.crash()
 	r.must(r.open())
+	r.check()
+}
+
+func TestAnOlderFormatHasItsWholeLogInBbolt(t *testing.T) {
+	r := newTailRig(t, 1)
+	r.store(2, 100)
+	r.log.inUse.Store(false)
+	r.store(1, 100)
+	if last, err := r.log.BoltStore.LastIndex(); err != nil || last != 3 {
+		t.Errorf("bbolt has the log up to %d: %v", last, err)
+	}
 	r.check()
 }
 

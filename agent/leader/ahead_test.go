@@ -13,10 +13,7 @@ const hourly = "schedule: '@hourly'\n"
 
 // claim has an agent take what is ready.
 func (w *tickWorld) claim() []state.Claim {
-	worker := state.Role{Worker: true}
-	w.do(state.Command{Admit: &state.Admit{Agent: "a", Name: "a", Allowed: worker}})
-	session := w.do(state.Command{Register: &state.Register{Agent: "a", Profile: state.Profile{Name: "a", Role: worker, Slots: 1}}}).Session
-	return w.do(state.Command{Work: &state.Work{Agent: "a", Session: session, Seq: 1, Claim: true}}).Claims
+	return w.do(state.Command{Work: &state.Work{Agent: "a", Session: 1, Seq: 1, Claim: true}}).Claims
 }
 
 func TestATickIsClaimedAheadAndKeepsItsTimes(t *testing.T) {
@@ -68,6 +65,14 @@ func TestWhatFollowsATickWaitsForItsInstantToo(t *testing.T) {
 	if claims := w.claim(); len(claims) != 1 || claims[0].Values.Workflow != "next" || claims[0].Wait != state.Lead {
 		t.Errorf("claims: %+v", claims)
 	}
+}
+
+func TestNoTickIsAheadWhileAnAgentMightMisreadIt(t *testing.T) {
+	w := newTickWorldOf(t, state.FormatAhead-1, "2027-01-01", hourly)
+	w.pass(time.Hour - time.Millisecond)
+	w.want()
+	w.pass(time.Millisecond)
+	w.want("Jan 1 01:00:00 schedule")
 }
 
 func TestAResetJustBeforeATickDoesNotDoubleIt(t *testing.T) {

@@ -71,8 +71,9 @@ type alarm struct {
 func (t *ticker) read(names []string, all bool) {
 	var read []timeline
 	var epoch state.Epoch
+	var format int
 	t.err = t.machine.View(func(r *state.Reader) error {
-		epoch = r.Epoch()
+		epoch, format = r.Epoch(), r.Format()
 		if all {
 			for _, w := range r.Workflows() {
 				read = append(read, timelineOf(w))
@@ -88,7 +89,7 @@ func (t *ticker) read(names []string, all bool) {
 	})
 	now := t.now()
 	for _, line := range read {
-		line.unknownUntil = epoch.UnknownUntil
+		line.unknownUntil, line.punctual = epoch.UnknownUntil, line.punctual && format >= state.FormatAhead
 		t.set(line, now)
 	}
 }

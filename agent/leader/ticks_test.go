@@ -25,6 +25,10 @@ type tickWorld struct {
 }
 
 func newTickWorld(t *testing.T, start, yaml string) *tickWorld {
+	return newTickWorldOf(t, state.Format, start, yaml)
+}
+
+func newTickWorldOf(t *testing.T, format int, start, yaml string) *tickWorld {
 	machine, err := state.Open(filepath.Join(t.TempDir(), "state"))
 	if err != nil {
 		t.Fatal(err)
@@ -32,6 +36,7 @@ func newTickWorld(t *testing.T, start, yaml string) *tickWorld {
 	t.Cleanup(func() { machine.Close() })
 	w := &tickWorld{t: t, machine: machine, now: instant(t, start)}
 	w.define(yaml)
+	w.register("a", format)
 	w.elect()
 	return w
 }
@@ -59,6 +64,13 @@ func (w *tickWorld) do(command state.Command) state.Reply {
 	}
 	w.machine.Publish()
 	return reply
+}
+
+// register brings in a worker that knows formats up to one.
+func (w *tickWorld) register(name string, format int) {
+	worker := state.Role{Worker: true}
+	w.do(state.Command{Admit: &state.Admit{Agent: name, Name: name, Allowed: worker}})
+	w.do(state.Command{Register: &state.Register{Agent: name, Profile: state.Profile{Name: name, Role: worker, Slots: 1, Format: format}}})
 }
 
 func (w *tickWorld) define(yaml string) {

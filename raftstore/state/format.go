@@ -12,6 +12,9 @@ import (
 // older commands must depend on meta.Format.
 var formats = [...]func(*Command) bool{
 	func(*Command) bool { return true },
+	func(c *Command) bool {
+		return c.Ticks != nil && slices.ContainsFunc(c.Ticks.Due, func(d Due) bool { return d.Ahead != 0 })
+	},
 }
 
 // Format is the newest that this program knows, of commands, snapshots, backups
@@ -19,7 +22,12 @@ var formats = [...]func(*Command) bool{
 // its agents know a later one, so all can read whatever any of them writes.
 const Format = len(formats)
 
-const firstFormat = 1
+const (
+	firstFormat = 1
+	// FormatAhead brought ticks that are committed ahead, and FormatTail the tail of the log.
+	FormatAhead = 2
+	FormatTail  = 2
+)
 
 // needs is the oldest format that can express the command.
 func (c *Command) needs() int {
