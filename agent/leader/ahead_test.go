@@ -75,6 +75,18 @@ func TestNoTickIsAheadWhileAnAgentMightMisreadIt(t *testing.T) {
 	w.want("Jan 1 01:00:00 schedule")
 }
 
+func TestARunFromBeforeAClockSteppedBackKeepsItsTimeout(t *testing.T) {
+	w := newTickWorld(t, "2027-01-01", "timeout: 1m\ntasks: [{id: t, command: work}]")
+	for range 2 {
+		w.do(state.Command{Trigger: &state.Trigger{Workflow: "w"}})
+	}
+	w.now = w.now.Add(-time.Hour)
+	w.do(state.Command{Stop: &state.Stop{Run: "w@1"}})
+	if claims := w.claim(); len(claims) != 1 || claims[0].Wait != 0 || claims[0].Limit != time.Minute {
+		t.Errorf("claims: %+v", claims)
+	}
+}
+
 func TestAResetJustBeforeATickDoesNotDoubleIt(t *testing.T) {
 	w := newTickWorld(t, "2027-01-01", hourly)
 	w.pass(time.Hour - time.Millisecond)
@@ -106,7 +118,7 @@ func TestAClaimWaitsOnlyForWhatIsLeft(t *testing.T) {
 	now := dag.At(time.Now())
 	reply, err := new(Ahead).Propose(t.Context(), answer{Claims: []state.Claim{
 		{Now: now.Add(-time.Second), Wait: state.Lead},
-		{Now: now, Wait: time.Hour}, // made under a wrong clock
+		{Now: now.Add(time.Hour), Wait: state.Lead}, // the clock has stepped back since
 	}}, state.Command{})
 	if err != nil || reply.Claims[0].Wait != 0 || reply.Claims[1].Wait != state.Lead {
 		t.Errorf("claims: %+v, %v", reply.Claims, err)

@@ -59,7 +59,7 @@ func (m *Machine) create(w *Workflow, h run.Header) *liveRun {
 	m.meta.LastSeq++
 	w.LastNumber++
 	h.Seq, h.Workflow, h.Number, h.Version = m.meta.LastSeq, w.Name, w.LastNumber, w.Version
-	h.State, h.Created = dag.Queued, max(h.Created, m.now)
+	h.State, h.Created = dag.Queued, m.nowOr(h.Created)
 	l := m.revive(&run.Run{Header: h})
 	m.enrol(w, &l.Header)
 	if h.NotBefore == 0 {

@@ -105,7 +105,7 @@ func (m *Machine) unindex(e *entry) {
 func (m *Machine) open(e *entry, a run.Attempt) dag.Token {
 	m.meta.LastToken++
 	l := e.run
-	a.Token, a.Started = m.meta.LastToken, max(m.now, l.Created)
+	a.Token, a.Started = m.meta.LastToken, m.nowOr(l.Created)
 	if l.Stays(e.ref.Task) && !slices.Contains(l.Homes, a.Agent) {
 		l.Homes = append(l.Homes, a.Agent)
 	}

@@ -80,6 +80,15 @@ func (m *Machine) ticks(c *Ticks) error {
 // committed. Its first tasks are claimed meanwhile, and wait in the keeper.
 const Lead = 30 * time.Millisecond
 
+// nowOr returns the instant of a tick that was committed ahead, if that is still
+// to come. One that lies more than a second ahead comes of a wrong clock.
+func (m *Machine) nowOr(instant dag.Instant) dag.Instant {
+	if instant > m.now && instant.Sub(m.now) <= time.Second {
+		return instant
+	}
+	return m.now
+}
+
 // Punctual reports whether a tick may be committed ahead: no run that ends
 // before its instant could change what becomes of it.
 func (w *Workflow) Punctual() bool {

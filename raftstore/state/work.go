@@ -214,7 +214,7 @@ func (m *Machine) claim(e *entry) Claim {
 		c.Files = l.Graph().Def.Files
 	}
 	m.confine(&c, l.Graph().Def)
-	if c.Wait = max(l.Created.Sub(m.now), 0); l.Deadline != 0 {
+	if c.Wait = m.nowOr(l.Created).Sub(m.now); l.Deadline != 0 {
 		c.Limit = max(l.Deadline.Sub(m.now)-c.Wait, time.Millisecond)
 	}
 	return c

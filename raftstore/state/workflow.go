@@ -234,10 +234,7 @@ func (m *Machine) pause(c *Pause) error {
 	}
 	w.Paused = c.Paused
 	if c.Reset {
-		if w.Cursor.Sub(m.now) > Lead {
-			w.Cursor = m.now
-		}
-		w.LastEnd = min(w.LastEnd, m.now)
+		w.Cursor, w.LastEnd = min(w.Cursor, m.nowOr(w.Cursor)), min(w.LastEnd, m.now)
 		w.PausedAt, w.ResumedAt = min(w.PausedAt, m.now), min(w.ResumedAt, m.now)
 		for i := range w.Former {
 			w.Former[i].Until = min(w.Former[i].Until, m.now)
