@@ -29,15 +29,21 @@ func propose(ctx context.Context, proposer Proposer, logger *slog.Logger, what s
 	}
 }
 
-// longestSleep bounds how long a step of the clock, or a suspend, goes unnoticed.
-const longestSleep = time.Second
+// A step of the clock, or a suspend, goes unnoticed for at most a nap. Naps are
+// longer while nothing is due for minutes: waking is all that an idle agent costs.
+const (
+	shortNap = time.Second
+	longNap  = 10 * time.Second
+)
+
+func nap(left time.Duration) time.Duration { return min(left, max(left/60, shortNap), longNap) }
 
 // sleep returns when the wall clock shows until, when wake has a value, or
 // earlier. With the zero time it waits for wake alone.
 func sleep(ctx context.Context, until time.Time, wake <-chan struct{}) {
 	var alarm <-chan time.Time
 	if !until.IsZero() {
-		alarm = time.After(min(time.Until(until), longestSleep))
+		alarm = time.After(nap(time.Until(until)))
 	}
 	select {
 	case <-ctx.Done():

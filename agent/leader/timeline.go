@@ -66,7 +66,7 @@ func (t *timeline) wake(now time.Time) time.Time {
 	case !ok || !t.until.IsZero() && fire.After(t.until):
 		return t.until
 	case t.def.Catchup == dag.CatchupAll && t.live >= mostLive && t.late(tick, now):
-		return now.Add(longestSleep)
+		return now.Add(shortNap)
 	case t.punctual:
 		return fire.Add(-state.Lead)
 	default:
