@@ -126,7 +126,7 @@ func BenchmarkLargeApply(b *testing.B) {
 // BenchmarkAgents runs 1,000 triggers from eight clients on clusters of several
 // sizes, beside a ticker, and measures the leader.
 func BenchmarkAgents(b *testing.B) {
-	for _, size := range []int{1, 3, 10, 25} {
+	for _, size := range []int{1, 3, 10, 25, 50} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
 			all := []*harness.Agent{harness.Start(b, "a0", "--listen", "127.0.0.1:0")}
 			for i := 1; i < size; i++ {
