@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
-	"math"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -35,9 +34,6 @@ type order struct {
 	JobBytes int `json:"job_bytes,omitempty"`
 }
 
-// A job's sizes were limited where it entered, and its texts need not be UTF-8.
-var jobDecoding, _ = cbor.DecOptions{MaxArrayElements: math.MaxInt32, UTF8: cbor.UTF8DecodeInvalid}.DecMode()
-
 func writeLine[T any](w io.Writer, message T) error { return json.NewEncoder(w).Encode(&message) }
 
 func writeOrder(w io.Writer, o order) error {
@@ -64,7 +60,7 @@ func readOrder(r *bufio.Reader) (o order, err error) {
 	}
 	job := make([]byte, o.JobBytes)
 	if _, err = io.ReadFull(r, job); err == nil {
-		err = jobDecoding.Unmarshal(job, &o.Start)
+		err = dag.CBOR.Unmarshal(job, &o.Start)
 	}
 	return o, err
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"go.etcd.io/bbolt"
+
+	"example.com/sched/dag"
 )
 
 // Snapshot is the state at one index. Commands go on while it is written.
@@ -176,7 +178,7 @@ func (m *Machine) clear() error {
 
 func (s *store) fill(r io.Reader) error {
 	r = bufio.NewReaderSize(r, 64<<10)
-	in := decoding.NewDecoder(r)
+	in := dag.CBOR.NewDecoder(r)
 	var format int
 	if err := in.Decode(&format); err != nil {
 		return err
