@@ -116,13 +116,13 @@ func (t *tailed) StoreLogs(entries []*raft.Log) error {
 	defer t.writing.Unlock()
 	record := state.Encode(&entries)
 	_, last := t.span()
-	inUse := t.inUse.Load()
-	if !inUse || !t.sectors.fits(record) || last != 0 && entries[0].Index != last+1 {
+	direct := !t.inUse.Load() || sectorsFor(len(record)) > sectorCount
+	if direct || !t.sectors.fits(record) || last != 0 && entries[0].Index != last+1 {
 		if err := t.empty(); err != nil {
 			return err
 		}
 	}
-	if !inUse || !t.sectors.fits(record) {
+	if direct {
 		return t.BoltStore.StoreLogs(entries)
 	}
 	if err := t.sectors.add(record); err != nil {
