@@ -9,10 +9,7 @@ import (
 func TestADamagedSnapshotIsReplacedWhenAJoinerNeedsIt(t *testing.T) {
 	g := newGroup(t)
 	g.write(0, 50)
-	g.eventually("the log is cut", func() bool {
-		first, _ := g.stores["a"].disk.FirstIndex()
-		return first > 1
-	})
+	g.awaitCutPast(1)
 	paths, _ := filepath.Glob(filepath.Join(g.dir, "a", snapshotsName, "*", dataName))
 	if len(paths) != 1 {
 		t.Fatalf("the snapshots are %v", paths)

@@ -165,6 +165,15 @@ func (g *group) write(from, count int) (last uint64) {
 	return last
 }
 
+// awaitCutPast waits until the log of "a" starts after an index.
+func (g *group) awaitCutPast(index uint64) {
+	g.t.Helper()
+	g.eventually("the log is cut", func() bool {
+		first, _ := g.stores["a"].disk.FirstIndex()
+		return first > index
+	})
+}
+
 func (g *group) digest(id string) string {
 	digest, err := g.stores[id].Machine().Digest()
 	g.must(err)

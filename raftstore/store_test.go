@@ -19,10 +19,7 @@ var threeVoters = []Member{{"b", true}, {"c", true}}
 func TestStateIsRebuiltFromSnapshotAndLog(t *testing.T) {
 	g := newGroup(t)
 	last := g.write(0, 100)
-	g.eventually("the log is cut", func() bool {
-		first, _ := g.stores["a"].disk.FirstIndex()
-		return first > 1
-	})
+	g.awaitCutPast(1)
 	before := g.digest("a")
 	g.stop("a")
 	// After an unclean stop the state file is not trusted.
@@ -37,10 +34,7 @@ func TestStateIsRebuiltFromSnapshotAndLog(t *testing.T) {
 func TestLateJoinerCatchesUpFromASnapshot(t *testing.T) {
 	g := newGroup(t)
 	g.write(0, 100)
-	g.eventually("the log is cut", func() bool {
-		first, _ := g.stores["a"].disk.FirstIndex()
-		return first > 1
-	})
+	g.awaitCutPast(1)
 	g.add(Member{ID: "b"})
 	g.agree(g.write(100, 5))
 }
@@ -51,10 +45,7 @@ func TestTheLeadersSnapshotOvertakesOneThatIsBeingTaken(t *testing.T) {
 	g.agree(behind)
 	g.isolate("b", true)
 	g.write(5, 100)
-	g.eventually("the log is cut", func() bool {
-		first, _ := g.stores["a"].disk.FirstIndex()
-		return first > behind+1
-	})
+	g.awaitCutPast(behind + 1)
 	// The view holds b's own snapshot back until the leader's is there.
 	g.must(b.Machine().View(func(*state.Reader) error {
 		nudge(b.snapshots.due)
